@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.20)
+project(icetow VERSION 0.1.0 LANGUAGES C)
+
+option(ICETOW_TESTS "Build the unit tests" OFF)
+option(ICETOW_WERROR "Treat warnings as errors" OFF)
+set(ICETOW_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wmissing-prototypes)
+add_link_options(LINKER:--as-needed)
+if(ICETOW_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(ICETOW_SANITIZE)
+  add_compile_options(-fsanitize=${ICETOW_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${ICETOW_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET
+  expat inih json-c krb5 krb5-gssapi libbrotlidec libbrotlienc libcrypto libcurl libdeflate libisal
+  liblz4 libpq libprotobuf-c libsasl2 libutf8proc libxxhash libzstd snappy sqlite3 yaml-0.1)
+find_library(MURMURHASH_LIBRARY murmurhash REQUIRED)
+find_library(ROARING_LIBRARY roaring REQUIRED)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+
+add_library(icetow_objects OBJECT ${library_sources})
+target_include_directories(icetow_objects PUBLIC include src)
+target_compile_definitions(icetow_objects PRIVATE ICE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(icetow_objects PUBLIC
+  PkgConfig::DEPS ${MURMURHASH_LIBRARY} ${ROARING_LIBRARY} Threads::Threads m)
+
+if(ICETOW_TESTS)
+  enable_testing()
+  pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+  file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+  foreach(source IN LISTS unit_tests)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE icetow_objects PkgConfig::CMOCKA)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endif()
