@@ -28,6 +28,9 @@ ICE_RESULT ice_catalog_open(ice_catalog **out, ice_runtime *runtime, const ice_c
 void ice_catalog_free(ice_catalog *catalog);
 const char *ice_catalog_name(const ice_catalog *catalog);
 
+/* "sql", "hadoop", "hive", "glue" or "rest". */
+const char *ice_catalog_type(const ice_catalog *catalog);
+
 /* Storage with the catalog's own credentials, for tables that don't exist yet. */
 ice_storage *ice_catalog_storage(ice_catalog *catalog);
 
@@ -83,6 +86,21 @@ ICE_RESULT ice_catalog_register(ice_catalog *catalog, ice_ident table, const cha
 
 /* Removes the catalog's entry and no data. */
 ICE_RESULT ice_catalog_drop_table(ice_catalog *catalog, ice_ident table, ice_error *err);
+
+/* A lock on a table, in a catalog that uses them. */
+typedef struct ice_catalog_lock {
+    int64_t id;
+    const char *table;    /* namespace.table */
+    const char *holder;   /* user, host and agent, for people */
+    bool waiting;         /* not granted yet */
+    int64_t heartbeat_ms; /* the holder's last sign of life */
+} ice_catalog_lock;
+typedef ICE_VEC(ice_catalog_lock) ice_catalog_locks;
+
+/* Appends, with strings in `arena`. A catalog without locks has none. */
+ICE_RESULT ice_catalog_list_locks(ice_catalog_locks *out, ice_arena *arena, ice_catalog *catalog,
+                                  ice_error *err);
+ICE_RESULT ice_catalog_release_lock(ice_catalog *catalog, int64_t id, ice_error *err);
 
 /* Reads and parses a metadata file; errors name it. */
 ICE_RESULT ice_metadata_load(ice_metadata **out, ice_storage *storage, const char *uri,
