@@ -1,0 +1,12 @@
+/* The whole public API. */
+#ifndef ICETOW_ICETOW_H
+#define ICETOW_ICETOW_H
+
+#include "icetow/create.h"
+#include "icetow/display.h"
+#include "icetow/error.h"
+#include "icetow/report.h"
+#include "icetow/rows.h"
+#include "icetow/session.h"
+
+#endif
