@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: the command, catalogs, Spark and downloads."""
