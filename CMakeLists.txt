@@ -33,14 +33,25 @@ pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET
 find_library(MURMURHASH_LIBRARY murmurhash REQUIRED)
 find_library(ROARING_LIBRARY roaring REQUIRED)
 
+file(GLOB modules CONFIGURE_DEPENDS cmake/*.cmake)
+foreach(module IN LISTS modules)
+  include(${module})
+endforeach()
+
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
 
-add_library(icetow_objects OBJECT ${library_sources})
-target_include_directories(icetow_objects PUBLIC include src)
+add_library(icetow_objects OBJECT ${library_sources} ${generated_sources})
+target_include_directories(icetow_objects PUBLIC include src ${generated_includes})
 target_compile_definitions(icetow_objects PRIVATE ICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(icetow_objects PUBLIC
   PkgConfig::DEPS ${MURMURHASH_LIBRARY} ${ROARING_LIBRARY} Threads::Threads m)
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.c)
+  file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+  add_executable(icetow ${cli_sources})
+  target_link_libraries(icetow PRIVATE icetow_objects)
+endif()
 
 if(ICETOW_TESTS)
   enable_testing()

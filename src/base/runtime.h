@@ -25,6 +25,10 @@ typedef ice_status (*ice_task_fn)(void *context, size_t index, int worker, ice_e
 ICE_RESULT ice_parallel_for(ice_runtime *runtime, size_t count, int width, ice_task_fn task,
                             void *context, ice_error *err);
 
+/* The same, but deaf to cancellation: for tidying up after it. */
+ICE_RESULT ice_parallel_cleanup(ice_runtime *runtime, size_t count, int width, ice_task_fn task,
+                                void *context, ice_error *err);
+
 /* The budget covers large buffers. ice_budget_acquire() waits for room, and admits an oversized
  * request once nothing else is held. To avoid deadlock, never wait while holding a share: take
  * further shares with ice_budget_try_acquire(). */

@@ -1,0 +1,16 @@
+/* The threads behind ice_parallel_for(). */
+#ifndef ICE_BASE_POOL_H
+#define ICE_BASE_POOL_H
+
+#include "base/runtime.h"
+
+typedef struct ice_pool ice_pool;
+
+/* NULL when memory runs out. */
+ice_pool *ice_pool_new(int max_threads);
+void ice_pool_free(ice_pool *pool);
+
+ICE_RESULT ice_pool_run(ice_pool *pool, size_t count, int width, ice_task_fn task, void *context,
+                        ice_error *err);
+
+#endif
