@@ -17,9 +17,12 @@ typedef enum ice_cast_kind {
 
 ice_cast_kind ice_cast_classify(const ice_type *from, const ice_type *to);
 
+/* ICE_INVALID for ICE_CAST_NEVER, naming both types. */
+ICE_RESULT ice_cast_check(const ice_type *from, const ice_type *to, ice_error *err);
+
 typedef struct ice_cast_options {
     const ice_zone *zone; /* of times that have none */
-    bool exact;           /* a value that would be rounded, cut or shifted is an error too */
+    bool exact;           /* a value that would be rounded or cut is an error too */
     bool null_on_error;   /* try_cast */
 } ice_cast_options;
 
