@@ -175,11 +175,21 @@ typedef struct file_block {
     ice_slice types;
 } file_block;
 
-enum { TYPE_BYTES = 6 };
+enum {
+    TYPE_BYTES = 6
+};
 
 static file_block read_block(ice_cursor *in, uint64_t time_width)
 {
-    enum { UTC_FLAGS, STANDARD_FLAGS, LEAPS, TIMES, TYPES, CHARACTERS, COUNTS };
+    enum {
+        UTC_FLAGS,
+        STANDARD_FLAGS,
+        LEAPS,
+        TIMES,
+        TYPES,
+        CHARACTERS,
+        COUNTS
+    };
     ice_slice header = ice_cursor_take(in, 44);
     uint64_t counts[COUNTS];
     file_block block;
@@ -199,7 +209,7 @@ static file_block read_block(ice_cursor *in, uint64_t time_width)
 static bool type_offset(int32_t *out, const file_block *block, size_t type)
 {
     *out = (int32_t)signed_at(block->types, type * TYPE_BYTES, 4);
-    return type * TYPE_BYTES < block->types.len && *out > -MAX_OFFSET && *out < MAX_OFFSET;
+    return type * TYPE_BYTES<block->types.len && * out> - MAX_OFFSET && *out < MAX_OFFSET;
 }
 
 static ice_status parse_file(ice_zone *zone, ice_slice bytes)
@@ -278,8 +288,9 @@ static ice_status load_named(ice_zone *zone, const char *name)
 {
     /* Java's short names that Spark accepts and that have one meaning. */
     static const char *const aliases[][2] = {
-        {"JST", "Asia/Tokyo"}, {"PST", "America/Los_Angeles"}, {"EST", "-05:00"},
-        {"MST", "-07:00"},     {"HST", "-10:00"},              {"Etc/UTC", "UTC"},
+        {"JST", "Asia/Tokyo"}, {"PST", "America/Los_Angeles"},
+        {"EST", "-05:00"},     {"MST", "-07:00"},
+        {"HST", "-10:00"},     {"Etc/UTC", "UTC"},
     };
     const char *folder = getenv("TZDIR");
     char path[4096];

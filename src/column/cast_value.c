@@ -34,8 +34,8 @@ static ice_cast_kind classify_numbers(const ice_type *from, const ice_type *to)
     } else if (to->kind == ICE_TYPE_DOUBLE) {
         widens = from_int || from->kind == ICE_TYPE_FLOAT;
     } else if (to->kind == ICE_TYPE_DECIMAL && from->kind == ICE_TYPE_DECIMAL) {
-        widens = to->scale >= from->scale &&
-                 to->precision - to->scale >= from->precision - from->scale;
+        widens =
+            to->scale >= from->scale && to->precision - to->scale >= from->precision - from->scale;
     } else if (to->kind == ICE_TYPE_DECIMAL && (from_int || from->kind == ICE_TYPE_LONG)) {
         widens = to->precision - to->scale >= (from_int ? 10 : 19);
     }

@@ -37,10 +37,6 @@ ICE_RESULT ice_value_from_json(ice_value *out, ice_arena *arena, const ice_type 
 void ice_text_format(ice_buf *out, const ice_type *type, const ice_value *value,
                      const ice_zone *zone);
 
-/* Appends text for a terminal: control characters and bytes that are not UTF-8 become \n, \x1b,
- * \u202e and so on. Returns the columns that it takes on a screen. */
-size_t ice_text_escape(ice_buf *out, ice_slice text);
-
 /* Escaped and cut short, for messages: printf("'%s'", ice_text_excerpt(text).text). */
 typedef struct ice_excerpt {
     char text[128];

@@ -20,8 +20,8 @@ typedef struct ice_write_options {
     const ice_spec *spec;        /* the current one */
     const ice_sort_order *order; /* the table's; one with no fields keeps rows as they come */
     int64_t target_file_size;    /* write.target-file-size-bytes */
-    size_t memory;               /* half the budget; it is not acquired, so callers may hold shares */
-    bool lineage; /* batches end with two more longs, _row_id and _last_updated_sequence_number */
+    size_t memory; /* half the budget; it is not acquired, so callers may hold shares */
+    bool lineage;  /* batches end with two more longs, _row_id and _last_updated_sequence_number */
 } ice_write_options;
 
 ICE_RESULT ice_row_writer_new(ice_row_writer **out, const ice_write_options *options,
