@@ -2,6 +2,7 @@
 #ifndef ICE_CONFIG_CONFIG_H
 #define ICE_CONFIG_CONFIG_H
 
+#include "base/arena.h"
 #include "base/json.h"
 #include "base/vec.h"
 #include "icetow/session.h"
@@ -30,5 +31,30 @@ ICE_RESULT ice_config_catalog_prefixed(json_object *into, const ice_config *conf
 const char *ice_config_find_catalog(const ice_config *config, const char *name);
 const ice_names *ice_config_catalogs(const ice_config *config);
 const char *ice_config_default_catalog(const ice_config *config);
+
+typedef struct ice_setting {
+    const char *key;
+    const char *value;
+    const char *source; /* a file, a variable, "--conf" or "default" */
+} ice_setting;
+
+/* ice_config_catalog() and ice_config_hadoop(), with the value's source. */
+const ice_setting *ice_config_catalog_setting(const ice_config *config, const char *catalog,
+                                              const char *key);
+const ice_setting *ice_config_hadoop_setting(const ice_config *config, const char *catalog,
+                                             const char *key);
+
+/* Each of a catalog's properties in turn, then NULL. */
+const ice_setting *ice_config_catalog_at(const ice_config *config, const char *catalog,
+                                         size_t index);
+
+/* A value fit to show: a secret is masked, as is one inside a URI. NULL without memory. */
+const char *ice_config_redact(ice_arena *arena, const char *key, const char *value);
+
+/* An environment variable; NULL if it is empty. */
+const char *ice_config_variable(const char *name);
+
+/* Appends a small local file. A missing one is ICE_NO_FILE. */
+ICE_RESULT ice_config_read_file(ice_buf *out, const char *path, ice_error *err);
 
 #endif
