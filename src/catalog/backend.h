@@ -65,14 +65,15 @@ struct ice_catalog_backend {
 
     /* The rest is optional. */
 
-    /* Catalogs without `swap` store metadata themselves. `publish` has no `swap->location`, and
-     * sets *location to the file that it made. `adopt` registers an existing file. */
-    ice_status (*publish)(const char **location, ice_arena *arena, ice_catalog *catalog,
-                          const ice_swap *swap, const char *file_name, ice_error *err);
-    ice_status (*adopt)(ice_catalog *catalog, const ice_swap *swap, ice_error *err);
-    bool fixes_locations;
+    /* For a catalog without `swap`, whose tables live only at their default location: stores
+     * `swap->meta` under a name of its own choice, which it returns. */
+    ice_status (*store)(const char **location, ice_arena *arena, ice_catalog *catalog,
+                        const ice_swap *swap, ice_error *err);
 
-    /* For servers that read and write metadata on our behalf. */
+    /* For a server that reads and writes metadata on our behalf, and whose `swap` only registers.
+     * `publish` replaces `base`, which is never NULL. */
+    ice_status (*publish)(ice_catalog *catalog, ice_ident table, const ice_table_state *base,
+                          const ice_metadata *meta, ice_error *err);
     ice_status (*load)(ice_table_state *out, ice_catalog *catalog, ice_ident table, ice_error *err);
     ice_status (*commit)(ice_table_state *out, ice_catalog *catalog, ice_ident table,
                          const ice_table_state *base, const ice_change *change, ice_error *err);
@@ -85,6 +86,14 @@ struct ice_catalog_backend {
 
 /* One of the catalog's properties, or NULL. */
 const char *ice_catalog_setting(const ice_catalog *catalog, const char *key);
+
+/* Refuses a name that would not stay one folder's name in a path. */
+ICE_RESULT ice_catalog_check_folder_name(const char *name, ice_error *err);
+
+/* A configured folder as a URI: one without a scheme is on fs.defaultFS, if that is set. */
+ICE_RESULT ice_catalog_resolve_folder(const char **out, ice_arena *arena,
+                                      const ice_catalog *catalog, const char *folder,
+                                      ice_error *err);
 
 /* The usual `default_location`: below the namespace's "location" if it has one, else
  * <warehouse>/<namespace><suffix>/<table>. `warehouse` may be NULL, and is then an error if

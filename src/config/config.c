@@ -8,6 +8,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/uri.h"
 #include "config/sources.h"
 #include "config/store.h"
 
@@ -259,6 +260,7 @@ static ice_status add_local_catalog(ice_config *config, ice_origin origin, ice_e
     const char *uri = ice_arena_printf(&config->arena, "sqlite:///%s/catalog.db", home);
     const char *warehouse = ice_arena_printf(&config->arena, "%s/warehouse", home);
     ICE_CHECK_ALLOC(uri && warehouse);
+    ICE_CHECK(ice_uri_from_user(&warehouse, &config->arena, warehouse, err));
     ICE_CHECK(ice_config_put_catalog(config, "local", "type", "sql", origin, err));
     ICE_CHECK(ice_config_put_catalog(config, "local", "uri", uri, origin, err));
     return ice_config_put_catalog(config, "local", "warehouse", warehouse, origin, err);

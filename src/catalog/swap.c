@@ -1,0 +1,262 @@
+/* Changing a table in a catalog that points at metadata files.
+ *
+ * The new file is durable before the pointer moves, so a crash leaves at most an unreferenced
+ * file. When the catalog's answer is lost, finding the file as the pointer or in the metadata log
+ * proves success; not finding it proves nothing, as the request may yet land. So the file is
+ * deleted only after a clear refusal, and only if its name is one that nobody else can use. */
+#include "catalog/internal.h"
+
+#include <inttypes.h>
+
+#include "base/random.h"
+#include "base/uri.h"
+
+enum {
+    OUTCOME_CHECKS = 4,
+    OUTCOME_MIN_WAIT_MS = 200,
+    OUTCOME_MAX_WAIT_MS = 2000,
+};
+
+static ice_status ensure_namespace(ice_catalog *catalog, const char *space, ice_error *err)
+{
+    json_object *properties = json_object_new_object();
+    ICE_CHECK_ALLOC(properties);
+
+    ice_status rc = catalog->backend->load_namespace(properties, catalog, space, err);
+    if (rc == ICE_NOT_FOUND)
+        rc = catalog->backend->create_namespace(catalog, space, properties, err);
+    else if (rc == ICE_DENIED) /* we may still be allowed to create tables in it */
+        rc = ICE_OK;
+    json_object_put(properties);
+    return rc == ICE_EXISTS || rc == ICE_UNKNOWN_OUTCOME ? ICE_OK : rc;
+}
+
+static ice_status prepare(ice_catalog *catalog, ice_ident table, ice_storage *storage, bool creates,
+                          ice_error *err)
+{
+    ICE_CHECK(ice_catalog_check_table(catalog, table, err));
+    ICE_CHECK(ice_runtime_check(catalog->runtime, err));
+    ICE_CHECK(ice_storage_flush(storage, err));
+    return creates && !catalog->backend->store ? ensure_namespace(catalog, table.space, err)
+                                               : ICE_OK;
+}
+
+/* Fails if the catalog cannot be asked. A registered file may be in the log from long ago, and
+ * then shows our swap only if the file that it was to replace is not there too. */
+static ice_status find_swap(bool *landed, ice_catalog *catalog, const ice_swap *swap, bool is_new)
+{
+    ice_table_state now;
+    ice_status rc = ice_catalog_load(&now, catalog, swap->table, NULL);
+
+    *landed = rc == ICE_OK &&
+              (strcmp(now.metadata_location, swap->location) == 0 ||
+               (ice_metadata_logs_file(now.meta, swap->location) &&
+                (is_new || !swap->expected || !ice_metadata_logs_file(now.meta, swap->expected))));
+    ice_table_state_clear(&now);
+    return rc == ICE_NOT_FOUND ? ICE_OK : rc;
+}
+
+static ice_status swap_pointer(ice_catalog *catalog, const ice_swap *swap, bool is_new,
+                               ice_error *err)
+{
+    ice_status rc = catalog->backend->swap(catalog, swap, err);
+
+    for (int i = 0; rc == ICE_UNKNOWN_OUTCOME && i < OUTCOME_CHECKS; i++) {
+        bool landed;
+        if (i > 0 && ice_runtime_backoff(catalog->runtime, i - 1, OUTCOME_MIN_WAIT_MS,
+                                         OUTCOME_MAX_WAIT_MS, NULL) != ICE_OK)
+            break;
+        if (find_swap(&landed, catalog, swap, is_new) == ICE_OK && landed)
+            return ICE_OK;
+    }
+    if (rc == ICE_UNKNOWN_OUTCOME)
+        ice_error_append(err, "; the catalog does not show %s yet, but the commit may still land",
+                         ice_uri_basename(swap->location));
+    return rc;
+}
+
+/* Writes under the caller's name if that is free or already holds these bytes, as it does after
+ * an interrupted run; otherwise leaves *out NULL. */
+static ice_status write_named(const char **out, ice_arena *arena, ice_storage *storage,
+                              const ice_metadata *meta, const char *name, ice_error *err)
+{
+    const char *folder = ice_metadata_folder(arena, meta);
+    const char *uri = folder ? ice_uri_join(arena, folder, name) : NULL;
+    bool gzip = ice_ends_with(name, ".gz") || ice_ends_with(name, ".gz.metadata.json");
+    ice_buf bytes = {0};
+    ice_status rc;
+
+    ICE_TRY_ALLOC(uri);
+    ICE_TRY(ice_metadata_serialize(&bytes, meta, gzip, err));
+    rc = ice_storage_write(storage, uri, ICE_WRITE_EXCLUSIVE, ice_buf_slice(&bytes), err);
+    if (rc == ICE_OK ||
+        (rc == ICE_EXISTS && ice_metadata_file_holds(storage, uri, ice_buf_slice(&bytes))))
+        *out = uri;
+    if (rc == ICE_EXISTS || rc == ICE_UNSUPPORTED)
+        rc = ICE_OK;
+done:
+    ice_buf_clear(&bytes);
+    return rc;
+}
+
+static ice_status write_unique(const char **out, ice_arena *arena, ice_storage *storage,
+                               const ice_metadata *meta, int64_t version, ice_error *err)
+{
+    const char *folder = ice_metadata_folder(arena, meta);
+    bool gzip = ice_metadata_wants_gzip(meta);
+    ice_buf bytes = {0};
+    ice_status rc;
+
+    ICE_TRY_ALLOC(folder);
+    *out = ice_arena_printf(arena, "%s/%05" PRId64 "-%s%s.metadata.json", folder, version,
+                            ice_uuid_random().text, gzip ? ".gz" : "");
+    ICE_TRY_ALLOC(*out);
+    ICE_TRY(ice_metadata_serialize(&bytes, meta, gzip, err));
+    rc = ice_storage_write(storage, *out, ICE_WRITE_FRESH, ice_buf_slice(&bytes), err);
+done:
+    ice_buf_clear(&bytes);
+    return rc;
+}
+
+static int64_t version_or(const char *uri, int64_t fallback)
+{
+    int64_t version = uri ? ice_metadata_file_version(uri) : ICE_NONE;
+    return version == ICE_NONE ? fallback : version;
+}
+
+/* Writes `swap->meta`, sets `swap->location` and makes it current. `name` may be NULL. */
+static ice_status install(ice_swap *swap, ice_arena *arena, ice_catalog *catalog, const char *name,
+                          ice_error *err)
+{
+    if (catalog->backend->store)
+        return catalog->backend->store(&swap->location, arena, catalog, swap, err);
+
+    if (name && ice_is_metadata_file(name) && !strchr(name, '/'))
+        ICE_CHECK(write_named(&swap->location, arena, catalog->storage, swap->meta, name, err));
+    bool is_unique = !swap->location;
+    if (is_unique) {
+        int64_t version = ICE_MAX(version_or(swap->expected, -1) + 1, version_or(name, 0));
+        ICE_CHECK(write_unique(&swap->location, arena, catalog->storage, swap->meta, version, err));
+    }
+    ICE_CHECK(ice_storage_flush(catalog->storage, err));
+
+    ice_status rc = swap_pointer(catalog, swap, true, err);
+    if (rc == ICE_OK || rc == ICE_UNKNOWN_OUTCOME)
+        return rc;
+
+    /* A gateway that repeats our request makes it conflict with its own success. */
+    if (rc == ICE_CONFLICT || rc == ICE_EXISTS) {
+        bool landed;
+        if (find_swap(&landed, catalog, swap, true) != ICE_OK)
+            return rc;
+        if (landed)
+            return ICE_OK;
+    }
+    if (is_unique && ice_storage_delete(catalog->storage, &swap->location, 1, NULL, NULL) != ICE_OK)
+        ice_warn(catalog->runtime, "could not remove the unused %s", swap->location);
+    return rc;
+}
+
+/* Deletes the files that this commit pushed out of the metadata log, if the table asks. */
+static ice_status delete_unlogged(ice_arena *arena, ice_catalog *catalog, const ice_swap *swap,
+                                  ice_error *err)
+{
+    if (!swap->base || !ice_metadata_property_bool(swap->meta, "gc.enabled", true) ||
+        !ice_metadata_property_bool(swap->meta, "write.metadata.delete-after-commit.enabled", false))
+        return ICE_OK;
+
+    json_object *log = ice_json_get(swap->base->json, "metadata-log");
+    const char *folder = ice_metadata_folder(arena, swap->meta);
+    const char **files = ICE_ARENA_NEW(arena, const char *, ice_json_length(log));
+    size_t count = 0;
+    ICE_CHECK_ALLOC(folder && files);
+    for (size_t i = 0; i < ice_json_length(log); i++) {
+        const char *file = ice_json_string(ice_json_at(log, i), "metadata-file");
+        const char *name = file ? ice_uri_below(file, folder) : NULL;
+        if (name && !strchr(name, '/') && ice_is_metadata_file(name) &&
+            !ice_uri_same(file, swap->location) && !ice_metadata_logs_file(swap->meta, file))
+            files[count++] = file;
+    }
+    return ice_storage_delete(catalog->storage, files, count, NULL, err);
+}
+
+static ice_status commit_by_swap(ice_table_state *out, ice_catalog *catalog, ice_ident table,
+                                 const ice_table_state *base, const ice_change *change,
+                                 ice_error *err)
+{
+    ice_swap swap = {.table = table};
+    ice_arena arena = {0};
+    ice_error cause;
+    ice_status rc;
+
+    if (base) {
+        swap.expected = base->metadata_location;
+        swap.base = base->meta;
+    }
+    ICE_TRY(ice_change_apply(&out->meta, swap.base, swap.expected, change, err));
+    swap.meta = out->meta;
+    ICE_TRY(install(&swap, &arena, catalog, NULL, err));
+
+    out->storage = catalog->storage;
+    out->metadata_location = strdup(swap.location);
+    if (!out->metadata_location) /* any other status would claim that nothing was committed */
+        ICE_FAIL(ICE_UNKNOWN_OUTCOME, "out of memory just after the commit");
+    if (delete_unlogged(&arena, catalog, &swap, &cause) != ICE_OK)
+        ice_warn(catalog->runtime, "old metadata stays: %s", cause.message);
+done:
+    ice_arena_clear(&arena);
+    return rc;
+}
+
+ice_status ice_catalog_commit(ice_table_state *out, ice_catalog *catalog, ice_ident table,
+                              const ice_table_state *base, const ice_change *change, ice_error *err)
+{
+    ice_status rc = prepare(catalog, table, base ? base->storage : catalog->storage, !base, err);
+
+    *out = (ice_table_state){0};
+    if (rc == ICE_OK)
+        rc = catalog->backend->commit
+                 ? catalog->backend->commit(out, catalog, table, base, change, err)
+                 : commit_by_swap(out, catalog, table, base, change, err);
+    if (rc != ICE_OK)
+        ice_table_state_clear(out);
+    return ice_catalog_table_error(rc, catalog, table, err);
+}
+
+ice_status ice_catalog_publish(ice_catalog *catalog, ice_ident table, const ice_table_state *base,
+                               const ice_metadata *meta, const char *file_name, ice_error *err)
+{
+    ice_swap swap = {.table = table, .meta = meta};
+    ice_arena arena = {0};
+    ice_status rc;
+
+    if (base) {
+        swap.expected = base->metadata_location;
+        swap.base = base->meta;
+    }
+    ICE_TRY(prepare(catalog, table, base ? base->storage : catalog->storage, !base, err));
+    rc = base && catalog->backend->publish
+             ? catalog->backend->publish(catalog, table, base, meta, err)
+             : install(&swap, &arena, catalog, file_name, err);
+done:
+    ice_arena_clear(&arena);
+    return ice_catalog_table_error(rc, catalog, table, err);
+}
+
+ice_status ice_catalog_register(ice_catalog *catalog, ice_ident table, const char *expected,
+                                const char *metadata_location, const ice_metadata *meta,
+                                ice_error *err)
+{
+    ice_swap swap = {
+        .table = table, .expected = expected, .location = metadata_location, .meta = meta};
+    ice_arena arena = {0};
+    ice_status rc;
+
+    ICE_TRY(prepare(catalog, table, catalog->storage, !expected, err));
+    rc = catalog->backend->store
+             ? catalog->backend->store(&swap.location, &arena, catalog, &swap, err)
+             : swap_pointer(catalog, &swap, false, err);
+done:
+    ice_arena_clear(&arena);
+    return ice_catalog_table_error(rc, catalog, table, err);
+}
