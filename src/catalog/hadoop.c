@@ -302,7 +302,8 @@ static ice_status hadoop_drop_table(ice_catalog *catalog, ice_ident table, ice_e
     ICE_TRY(hadoop_locate(&current, &arena, catalog, table, err));
     ICE_TRY(metadata_folder(&folder, &arena, catalog, table, err));
     const char *hint = ice_uri_join(&arena, folder, ICE_VERSION_HINT);
-    const char *kept = ice_arena_printf(&arena, "%s/dropped-%s.json", folder, ice_uuid_random().text);
+    const char *kept =
+        ice_arena_printf(&arena, "%s/dropped-%s.json", folder, ice_uuid_random().text);
     ICE_TRY_ALLOC(hint && kept);
     ICE_TRY(ice_storage_read(&bytes, storage, current, ICE_METADATA_MAX_BYTES, err));
     ICE_TRY(ice_storage_write(storage, kept, ICE_WRITE_FRESH, ice_buf_slice(&bytes), err));
@@ -346,7 +347,8 @@ static ice_status write_version(ice_storage *storage, const char *uri, ice_slice
     ice_output *output = NULL;
     ice_status rc;
 
-    ICE_TRY(ice_storage_create(&output, storage, uri, ICE_WRITE_EXCLUSIVE, (int64_t)bytes.len, err));
+    ICE_TRY(
+        ice_storage_create(&output, storage, uri, ICE_WRITE_EXCLUSIVE, (int64_t)bytes.len, err));
     ICE_TRY(ice_output_write(output, bytes.data, bytes.len, err));
     rc = ice_output_commit(output, err);
     if (rc != ICE_OK && ice_metadata_file_holds(storage, uri, bytes))

@@ -166,9 +166,10 @@ static ice_status find_newest(const char **out, ice_arena *arena, ice_storage *s
         return ICE_OK;
     ICE_CHECK(ice_storage_list(storage, folder, false, consider, &search, err));
     if (search.rival)
-        return ice_error_set(err, ICE_INVALID,
-                             "%s and %s both claim to be the newest metadata; name the one you mean",
-                             search.newest, search.rival);
+        return ice_error_set(
+            err, ICE_INVALID,
+            "%s and %s both claim to be the newest metadata; name the one you mean", search.newest,
+            search.rival);
     *out = search.newest;
     return ICE_OK;
 }

@@ -162,7 +162,8 @@ static ice_status delete_unlogged(ice_arena *arena, ice_catalog *catalog, const 
                                   ice_error *err)
 {
     if (!swap->base || !ice_metadata_property_bool(swap->meta, "gc.enabled", true) ||
-        !ice_metadata_property_bool(swap->meta, "write.metadata.delete-after-commit.enabled", false))
+        !ice_metadata_property_bool(swap->meta, "write.metadata.delete-after-commit.enabled",
+                                    false))
         return ICE_OK;
 
     json_object *log = ice_json_get(swap->base->json, "metadata-log");

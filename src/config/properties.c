@@ -61,7 +61,7 @@ static void read_escape(ice_buf *out, ice_cursor *in)
     } else if (c == 'u') {
         read_unicode_escape(out, in);
     } else {
-        ice_buf_putc(out, letter ? (uint8_t)"\t\n\r\f"[letter - letters] : c);
+        ice_buf_putc(out, letter ? (uint8_t) "\t\n\r\f"[letter - letters] : c);
     }
 }
 

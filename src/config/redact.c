@@ -5,7 +5,7 @@
 static bool names_a_secret(const char *key)
 {
     static const char *const harmless_endings[] = {"uri", "url", "provider", "enabled", "type"};
-    static const char *const words[] = {"secret", "pass",   "pwd",     "token",  "credential",
+    static const char *const words[] = {"secret", "pass",   "pwd",    "token",   "credential",
                                         "key",    "header", "cookie", "private", "external"};
 
     if (!strcasestr(key, "header"))

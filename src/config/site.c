@@ -125,10 +125,9 @@ static ice_status parse(site_sink *sink, ice_slice text, const char *path)
     if (XML_Parse(reader.parser, (const char *)text.data, (int)text.len, XML_TRUE) !=
             XML_STATUS_OK &&
         reader.status == ICE_OK)
-        reader.status = ice_error_set(err, ICE_INVALID, "line %lu of %s: %s",
-                                      XML_GetCurrentLineNumber(reader.parser),
-                                      ice_uri_basename(path),
-                                      XML_ErrorString(XML_GetErrorCode(reader.parser)));
+        reader.status = ice_error_set(
+            err, ICE_INVALID, "line %lu of %s: %s", XML_GetCurrentLineNumber(reader.parser),
+            ice_uri_basename(path), XML_ErrorString(XML_GetErrorCode(reader.parser)));
     XML_ParserFree(reader.parser);
     ice_buf_clear(&reader.name);
     ice_buf_clear(&reader.value);

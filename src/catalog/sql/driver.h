@@ -18,8 +18,8 @@ typedef struct ice_sql_driver {
 
     /* Runs one statement, whose parameters are $1 and so on. A duplicate key is ICE_EXISTS. After
      * ICE_UNKNOWN_OUTCOME the statement may have taken effect, and the connection is unusable. */
-    ice_status (*run)(ice_sql_result *out, void *connection, const char *sql, ice_strings parameters,
-                      ice_error *err);
+    ice_status (*run)(ice_sql_result *out, void *connection, const char *sql,
+                      ice_strings parameters, ice_error *err);
 
     /* Lists the columns of iceberg_tables; none if it is absent. */
     const char *columns_query;

@@ -92,8 +92,8 @@ static ice_status postgres_connect(void **connection, const ice_catalog *catalog
         {"fallback_application_name", "icetow"},
         {"user", ice_catalog_setting(catalog, "jdbc.user")},
         {"password", ice_catalog_setting(catalog, "jdbc.password")},
-        {"sslmode", ice_text_equal(ice_catalog_setting(catalog, "jdbc.ssl"), "true") ? "verify-full"
-                                                                                     : NULL},
+        {"sslmode",
+         ice_text_equal(ice_catalog_setting(catalog, "jdbc.ssl"), "true") ? "verify-full" : NULL},
         {"sslmode", ice_catalog_setting(catalog, "jdbc.sslmode")},
         {"sslrootcert", ice_catalog_setting(catalog, "jdbc.sslrootcert")},
         {"dbname", ice_buf_text(&target)},

@@ -118,7 +118,8 @@ static ice_status run(ice_sql_result *out, ice_catalog *catalog, statement todo,
     ice_status rc = get_ready(catalog, out->arena, todo.changes, err);
     bool sent = rc == ICE_OK && state->has_tables;
     if (sent) {
-        const char *sql = state->has_type_column && todo.sql_with_type ? todo.sql_with_type : todo.sql;
+        const char *sql =
+            state->has_type_column && todo.sql_with_type ? todo.sql_with_type : todo.sql;
         rc = state->driver->run(out, state->connection, sql, todo.parameters, err);
     }
     if (rc == ICE_UNKNOWN_OUTCOME) {
@@ -163,7 +164,8 @@ static ice_status scan_namespaces(ice_names *children, bool *exists, ice_arena *
     ICE_TRY(run(&all, catalog, query, err));
     for (size_t i = 0; i < all.cells.count; i++) {
         const char *name = all.cells.items[i];
-        if (!name || (parent && (!ice_starts_with(name, parent) || (name[skip] && name[skip] != '.'))))
+        if (!name ||
+            (parent && (!ice_starts_with(name, parent) || (name[skip] && name[skip] != '.'))))
             continue;
         *exists = true;
         if (children && name[skip]) {
@@ -204,9 +206,10 @@ static ice_status sql_load_namespace(json_object *into, ice_catalog *catalog, co
 {
     ice_arena arena = {0};
     ice_sql_result rows = {.arena = &arena};
-    statement query = {.sql = "SELECT property_key, property_value FROM "
-                              "iceberg_namespace_properties WHERE catalog_name = $1 AND namespace = $2",
-                       .parameters = PARAMETERS(catalog->name, space)};
+    statement query = {
+        .sql = "SELECT property_key, property_value FROM "
+               "iceberg_namespace_properties WHERE catalog_name = $1 AND namespace = $2",
+        .parameters = PARAMETERS(catalog->name, space)};
     ice_status rc;
 
     ICE_TRY(run(&rows, catalog, query, err));
@@ -237,7 +240,8 @@ static ice_status sql_create_namespace(ice_catalog *catalog, const char *space,
     ice_buf_puts(&sql, "INSERT INTO iceberg_namespace_properties (catalog_name, namespace, "
                        "property_key, property_value) VALUES ($1, $2, 'exists', 'true')");
     ICE_TRY_ALLOC(ICE_VEC_PUSH(&values, catalog->name) && ICE_VEC_PUSH(&values, space));
-    json_object_object_foreach(properties, key, value) {
+    json_object_object_foreach(properties, key, value)
+    {
         if (strcmp(key, "exists") == 0)
             continue;
         ICE_TRY_ALLOC(ICE_VEC_PUSH(&values, key) &&
@@ -263,9 +267,10 @@ static ice_status sql_drop_namespace(ice_catalog *catalog, const char *space, ic
     ice_names children = {0};
     int64_t changed = 0;
     statement removal = {
-        .sql = "DELETE FROM iceberg_namespace_properties WHERE catalog_name = $1 AND namespace = $2 "
-               "AND NOT EXISTS (SELECT 1 FROM iceberg_tables "
-               "WHERE catalog_name = $1 AND table_namespace = $2)",
+        .sql =
+            "DELETE FROM iceberg_namespace_properties WHERE catalog_name = $1 AND namespace = $2 "
+            "AND NOT EXISTS (SELECT 1 FROM iceberg_tables "
+            "WHERE catalog_name = $1 AND table_namespace = $2)",
         .parameters = PARAMETERS(catalog->name, space)};
     ice_status rc;
 
@@ -322,14 +327,14 @@ static ice_status sql_swap(ice_catalog *catalog, const ice_swap *swap, ice_error
     int64_t changed;
 
     if (swap->expected) {
-        statement update = {
-            ON_TABLES("UPDATE iceberg_tables SET metadata_location = $4, "
-                      "previous_metadata_location = $5 WHERE " THIS_TABLE
-                      " AND metadata_location = $5"),
-            .parameters =
-                PARAMETERS(catalog->name, table.space, table.name, swap->location, swap->expected)};
+        statement update = {ON_TABLES("UPDATE iceberg_tables SET metadata_location = $4, "
+                                      "previous_metadata_location = $5 WHERE " THIS_TABLE
+                                      " AND metadata_location = $5"),
+                            .parameters = PARAMETERS(catalog->name, table.space, table.name,
+                                                     swap->location, swap->expected)};
         ICE_CHECK(change(&changed, catalog, update, err));
-        return changed ? ICE_OK : ice_error_set(err, ICE_CONFLICT, "another writer committed first");
+        return changed ? ICE_OK
+                       : ice_error_set(err, ICE_CONFLICT, "another writer committed first");
     }
     statement insert = {
         .sql = "INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name, "
