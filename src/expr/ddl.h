@@ -16,6 +16,10 @@ ICE_RESULT ice_parse_column(ice_field *out, ice_parser *parser, ice_error *err);
 /* Columns with commas between them, as a struct numbered from 1. Names must differ. */
 ICE_RESULT ice_parse_columns(const ice_type **out, ice_parser *parser, ice_error *err);
 
+/* The field that a name leads to through structs, and whether it or any of those is optional. */
+ICE_RESULT ice_resolve_name(const ice_field **out, bool *nullable, const ice_type *schema,
+                            ice_dotted_name name, ice_position position, ice_error *err);
+
 /* dt, days(ts), bucket(16, id) or truncate(4, name) over the struct `schema`, with Iceberg's
  * default name and id 0. */
 ICE_RESULT ice_parse_partition_field(ice_partition_field *out, ice_parser *parser,

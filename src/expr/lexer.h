@@ -31,7 +31,8 @@ typedef struct ice_token {
 typedef struct ice_parser {
     ice_arena *arena;    /* holds the tokens and all that is parsed from them */
     const ice_token *at; /* the next token; the last one is ICE_TOKEN_END */
-    int depth;
+    int expr_depth;
+    int type_depth;
 } ice_parser;
 
 /* Splits all of `text`, which is copied. Skips `--` and bracketed comments, and lines that start
