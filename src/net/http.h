@@ -3,7 +3,7 @@
 #ifndef ICE_NET_HTTP_H
 #define ICE_NET_HTTP_H
 
-#include "base/buf.h"
+#include "base/arena.h"
 #include "base/runtime.h"
 
 typedef struct ice_http ice_http;
@@ -40,7 +40,7 @@ struct ice_http_request {
      * travels on a new connection, and is retried only if none could be made. */
     bool idempotent;
 
-    /* A 2xx body goes to `into` if that is set; one longer than `limit` fails. */
+    /* A 2xx body goes to `into` if that is set; one longer than `limit` is ICE_CORRUPT. */
     void *into;
     size_t limit; /* 0 is 1 GiB */
 
@@ -57,7 +57,8 @@ ICE_RESULT ice_http_new(ice_http **out, const ice_http_options *options, ice_err
 void ice_http_free(ice_http *http);
 
 /* Succeeds when a whole reply came, whatever its status. Errors name the host and no more of the
- * URL, which may hold a secret. */
+ * URL, which may hold a secret. A cancelled session's requests still get a second to finish, so
+ * that clean-up works. */
 ICE_RESULT ice_http_send(ice_http_response *out, ice_http *http, const ice_http_request *request,
                          ice_error *err);
 void ice_http_response_clear(ice_http_response *response);
@@ -74,5 +75,14 @@ void ice_http_escape(ice_buf *out, ice_slice text, bool keep_slashes);
 
 /* Appends name=value to a URL or form, after the `?` or `&` that `separator` gives, if not 0. */
 void ice_http_add_parameter(ice_buf *out, char separator, const char *name, const char *value);
+
+/* Sets *out to the URL without trailing slashes, adding https:// if it has no scheme. Refuses,
+ * naming `setting`, any but http and https, and one with a password or a query. */
+ICE_RESULT ice_http_base_url(const char **out, ice_arena *arena, const char *url,
+                             const char *setting, ice_error *err);
+
+/* Appends the start of a server's message to an error. Servers echo requests, so each of
+ * `secrets`, which may hold NULLs, is masked. */
+void ice_http_quote(ice_error *err, const char *message, ice_strings secrets);
 
 #endif
