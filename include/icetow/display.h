@@ -11,6 +11,9 @@ ICE_API char *ice_display_text(const char *text);
 /* A command line that a shell splits into exactly these words. */
 ICE_API char *ice_display_command(ice_strings words);
 
+/* KEY=VALUE, with any secret in it masked. */
+ICE_API char *ice_display_setting(const char *setting);
+
 /* A JSON string, with its quotes. */
 ICE_API char *ice_display_json(const char *text);
 

@@ -5,7 +5,11 @@
 #include "icetow/create.h"
 #include "icetow/display.h"
 #include "icetow/error.h"
+#include "icetow/inspect.h"
+#include "icetow/plan.h"
+#include "icetow/register.h"
 #include "icetow/report.h"
+#include "icetow/rollback.h"
 #include "icetow/rows.h"
 #include "icetow/session.h"
 

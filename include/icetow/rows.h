@@ -12,8 +12,8 @@ typedef enum ice_rows_format {
     ICE_ROWS_TABLE, /* aligned, and safe to show on a terminal */
     ICE_ROWS_CSV,
     ICE_ROWS_JSONL,
-    ICE_ROWS_JSON, /* one array of objects */
-    ICE_ROWS_PARQUET,
+    ICE_ROWS_JSON,    /* one array of objects */
+    ICE_ROWS_PARQUET, /* only to a path */
 } ice_rows_format;
 
 /* Set `path` or `stream`. */

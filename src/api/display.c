@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 
+#include "base/arena.h"
 #include "base/quote.h"
+#include "config/config.h"
 
 static char *take_text(ice_buf *buf)
 {
@@ -23,6 +25,24 @@ char *ice_display_command(ice_strings words)
 {
     ice_buf out = {0};
     ice_quote_command(&out, words.items, words.count);
+    return take_text(&out);
+}
+
+char *ice_display_setting(const char *setting)
+{
+    ice_arena arena = {0};
+    ice_buf out = {0};
+    size_t key_len = strcspn(setting, "=");
+    bool has_key = setting[key_len] == '=';
+    const char *value = has_key ? setting + key_len + 1 : setting;
+    const char *key = ice_arena_copy(&arena, setting, has_key ? key_len : 0);
+    const char *shown = key ? ice_config_redact(&arena, key, value) : NULL;
+
+    if (shown)
+        ice_buf_printf(&out, "%s%s%s", key, has_key ? "=" : "", shown);
+    else
+        out.failed = true;
+    ice_arena_clear(&arena);
     return take_text(&out);
 }
 

@@ -21,8 +21,6 @@
 
 #include "icetow/icetow.h"
 
-typedef struct ice_plan ice_plan;
-
 enum cli_exit {
     CLI_EXIT_DONE = 0,
     CLI_EXIT_FAILED = 1, /* also a difference or damage found */
@@ -89,7 +87,7 @@ struct cli_call {
     ice_strings args;
     ice_at at;
     ice_new_table new_table;
-    const char *operation_id; /* as given, else a fresh one; NULL without CLI_OPERATION */
+    const char *operation_id; /* or NULL */
     bool json;
     ice_error error; /* for cli_fail() */
 

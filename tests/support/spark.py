@@ -1,4 +1,4 @@
-"""Spark 3.5 with Iceberg. A process holds one JVM, so the old Iceberg runs in a process of its own."""
+"""Spark 3.5 with Iceberg. A process holds one JVM, so the old Iceberg gets its own."""
 
 import itertools
 import multiprocessing

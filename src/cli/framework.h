@@ -1,0 +1,74 @@
+/* What the framework's own files share. Commands need only cli.h. */
+#ifndef ICE_CLI_FRAMEWORK_H
+#define ICE_CLI_FRAMEWORK_H
+
+#include "cli/cli.h"
+
+/* commands.c */
+
+typedef struct cli_section {
+    const char *title;
+    const cli_command *const *commands;
+    size_t count;
+} cli_section;
+
+extern const cli_section cli_sections[]; /* ends with {0} */
+
+/* NULL if there is none. */
+const cli_command *cli_find_command(const char *name);
+const char *cli_suggest_command(const char *typed);
+
+/* Picks the candidate that a mistyped word most likely meant. Starts as {.typed = word}. */
+typedef struct cli_guess {
+    const char *typed;
+    const char *best; /* NULL while nothing is close */
+    size_t distance;
+} cli_guess;
+
+void cli_guess_consider(cli_guess *guess, const char *candidate);
+
+/* options.c */
+
+/* One option's values on this command line. */
+struct cli_given {
+    const cli_option *option;
+    const char **values;
+    size_t count;
+    int64_t number;
+};
+
+extern const cli_option cli_common_options[];
+
+/* The command's own options and then its groups', without the common ones; NULL past the end. */
+const cli_option *cli_option_at(const cli_command *command, size_t index);
+
+/* The option that `word` spells, as --name, --name=value or -x; or NULL. `command` may be NULL. */
+const cli_option *cli_find_option(const cli_command *command, const char *word);
+
+/* Fills `call` from its `command` and `argv`, the words after the program's name, of which the one
+ * at `name_index` is the command's name. Returns an exit code, having reported any mistake. */
+int cli_parse(cli_call *call, size_t name_index);
+void cli_call_clear(cli_call *call);
+
+/* help.c */
+
+void cli_print_overview(FILE *out);
+void cli_print_help(FILE *out, const cli_command *command);
+
+/* terminal.c */
+
+bool cli_interrupted(void);
+void cli_stop_progress(void);
+
+/* Asks on the terminal; false unless the answer is yes. */
+bool cli_confirm(const char *question);
+
+/* output.c */
+
+/* Reads --format, -o and --json into `out`, which may be NULL. Returns an exit code. */
+int cli_choose_output(ice_rows_output *out, cli_call *call);
+
+/* Flushes standard output, and returns `code` unless that fails. */
+int cli_finish_output(int code);
+
+#endif
