@@ -62,6 +62,12 @@ size_t ice_column_bytes(const ice_column *column);
 /* The bytes of one flat value; 0 for types with offsets, for structs and for unknown. */
 size_t ice_column_width(const ice_type *type);
 
+static inline bool ice_column_has_offsets(const ice_type *type)
+{
+    return type->kind == ICE_TYPE_STRING ||
+           (type->kind >= ICE_TYPE_BINARY && type->kind != ICE_TYPE_STRUCT);
+}
+
 /* Reading. */
 
 #define ICE_COLUMN_VALUES(c_type, column) ((c_type *)(void *)(column)->values.data)
@@ -132,6 +138,10 @@ ICE_RESULT ice_column_flatten(ice_column *column, ice_error *err);
  * values are unset. Bytes of strings are appended to `values`. Children are left alone. */
 ICE_RESULT ice_column_prepare(ice_column *column, size_t count, ice_dictionary *dictionary,
                               ice_error *err);
+
+/* Adds `count` rows whose fixed-width values, indexes or offsets the caller writes; `valid`, if
+ * the column has nulls, is the caller's to extend too. */
+ICE_RESULT ice_column_grow(ice_column *column, size_t count, ice_error *err);
 
 /* Sets `null_count` from `valid`, after ice_column_prepare(). */
 void ice_column_count_nulls(ice_column *column);
