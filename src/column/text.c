@@ -20,12 +20,16 @@ ice_slice ice_text_trim(ice_slice text)
     return text;
 }
 
+bool ice_text_is_word(ice_slice text, const char *word)
+{
+    return text.len == strlen(word) && strncasecmp((const char *)text.data, word, text.len) == 0;
+}
+
 static bool parse_boolean(int64_t *out, ice_slice text)
 {
     static const char *const words[] = {"false", "true", "f", "t", "no", "yes", "n", "y", "0", "1"};
     for (size_t i = 0; i < ICE_COUNT(words); i++) {
-        if (strlen(words[i]) == text.len &&
-            strncasecmp(words[i], (const char *)text.data, text.len) == 0) {
+        if (ice_text_is_word(text, words[i])) {
             *out = (int64_t)(i % 2);
             return true;
         }

@@ -49,4 +49,7 @@ size_t ice_utf8_valid_prefix(ice_slice text);
 /* Without ASCII white space and control characters at either end. */
 ice_slice ice_text_trim(ice_slice text);
 
+/* Equality that ignores ASCII case. */
+bool ice_text_is_word(ice_slice text, const char *word);
+
 #endif

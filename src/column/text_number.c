@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define MAX_REAL_TEXT 1100 /* the exact expansion of any double fits */
 #define MAX_DIGITS 40
@@ -162,11 +161,6 @@ static bool quick_real(double *out, const numeral *number, bool single)
     return true;
 }
 
-static bool is_word(ice_slice text, const char *word)
-{
-    return text.len == strlen(word) && strncasecmp((const char *)text.data, word, text.len) == 0;
-}
-
 ice_parsed ice_real_parse(double *out, ice_slice text, bool single)
 {
     numeral number;
@@ -177,8 +171,8 @@ ice_parsed ice_real_parse(double *out, ice_slice text, bool single)
     if (!read_numeral(&number, text)) {
         size_t sign = text.data[0] == '-' || text.data[0] == '+';
         ice_slice word = {text.data + sign, text.len - sign};
-        *out = is_word(word, "nan") ? NAN : number.negative ? -INFINITY : INFINITY;
-        if (isnan(*out) || is_word(word, "inf") || is_word(word, "infinity"))
+        *out = ice_text_is_word(word, "nan") ? NAN : number.negative ? -INFINITY : INFINITY;
+        if (isnan(*out) || ice_text_is_word(word, "inf") || ice_text_is_word(word, "infinity"))
             return ICE_PARSED_EXACTLY;
         /* Java reads its literals' suffixes: 1.5d, 2f. */
         int suffix = text.data[--text.len] | 0x20;

@@ -9,6 +9,15 @@ static inline bool ice_is_digit(uint8_t byte)
     return (uint8_t)(byte - '0') < 10;
 }
 
+/* How many digits stand in a row from that position. */
+static inline size_t ice_digit_run(ice_slice text, size_t from)
+{
+    size_t at = from;
+    while (at < text.len && ice_is_digit(text.data[at]))
+        at++;
+    return at - from;
+}
+
 /* An optional sign, then digits. */
 bool ice_integer_parse(int64_t *out, ice_slice text);
 

@@ -16,8 +16,10 @@ typedef struct ice_row_writer ice_row_writer;
 typedef struct ice_write_options {
     ice_storage *storage;
     const ice_metadata *meta;
-    const char *name_prefix;     /* files are <prefix>-00001.parquet, so make it unique; a UUID */
-    const ice_spec *spec;        /* the current one */
+    const struct ice_table
+        *table;              /* pass it if there is one: it resolves a location without a scheme */
+    const char *name_prefix; /* files are <prefix>-00001.parquet, so make it unique; a UUID */
+    const ice_spec *spec;    /* the current one */
     const ice_sort_order *order; /* the table's; one with no fields keeps rows as they come */
     int64_t target_file_size;    /* write.target-file-size-bytes */
     size_t memory; /* half the budget; it is not acquired, so callers may hold shares */

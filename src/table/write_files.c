@@ -1,0 +1,310 @@
+#include "table/write_files.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+#include "base/uri.h"
+#include "table/table.h"
+
+/* Ended files wait, so that their slow last steps overlap, until there is this much. */
+#define MAX_WAITING_FILES 64
+#define MAX_WAITING_BYTES ((int64_t)32 << 20)
+/* File systems limit a name to 255 bytes and S3 a key to 1,024. Readers never parse the path. */
+#define MAX_FOLDER_NAME 200
+#define MAX_PARTITION_PATH 600
+#define HASH_BITS 20
+
+typedef struct ice_new_file {
+    const char *uri;
+    ice_output *output;
+    ice_parquet_writer *writer;
+    int64_t rows;
+    ice_data_file *record;
+} ice_new_file;
+
+typedef ICE_VEC(ice_new_file *) file_list;
+
+struct ice_file_set {
+    const ice_write_options *options;
+    const ice_parquet_format *format;
+    const char *folder;
+
+    pthread_mutex_t lock; /* guards the rest */
+    file_list files;
+    file_list waiting;
+    int64_t waiting_bytes;
+    ice_arena arena;
+};
+
+/* Names. */
+
+static void put_partition(ice_buf *path, const ice_spec *spec, const ice_value *partition)
+{
+    size_t start = path->len;
+    size_t kept = start;
+    size_t name_len = 0;
+
+    ice_partition_path(path, spec, partition, true);
+    for (size_t at = start; at < path->len && kept - start < MAX_PARTITION_PATH; at++) {
+        name_len = path->data[at] == '/' ? 0 : name_len + 1;
+        if (name_len <= MAX_FOLDER_NAME)
+            path->data[kept++] = path->data[at];
+    }
+    path->len = kept;
+    if (kept > start && path->data[kept - 1] != '/')
+        ice_buf_putc(path, '/');
+}
+
+/* 0101/0110/1001/10110010, which spreads an object store's load; as Iceberg's Java does. */
+static void put_hash(ice_buf *path, const char *name)
+{
+    const ice_value text = {.bytes = ice_slice_of(name)};
+    ice_value hash = ice_transform_apply((ice_transform){ICE_TRANSFORM_BUCKET, 1 << HASH_BITS},
+                                         ice_type_of(ICE_TYPE_STRING), &text);
+    for (int i = 1; i <= HASH_BITS; i++) {
+        ice_buf_putc(path, (uint8_t)('0' + (hash.integer >> (HASH_BITS - i) & 1)));
+        ice_buf_append(path, "/", i % 4 == 0 && i <= 12);
+    }
+}
+
+static const char *make_path(ice_file_set *set, const ice_value *partition)
+{
+    const ice_metadata *meta = set->options->meta;
+    bool hashed = ice_metadata_property_bool(meta, "write.object-storage.enabled", false);
+    bool folders =
+        !hashed || ice_metadata_property_bool(meta, "write.object-storage.partitioned-paths", true);
+    const char *name = ice_arena_printf(&set->arena, "%s-%05zu.parquet", set->options->name_prefix,
+                                        set->files.count + 1);
+    const char *parent = ice_uri_parent(&set->arena, meta->location);
+    ice_buf path = {0};
+
+    if (!name || !parent)
+        return NULL;
+    ice_buf_printf(&path, "%s/", set->folder);
+    if (hashed) {
+        put_hash(&path, name);
+        /* A folder that several tables may share gets the table's name too. */
+        bool shared = !ice_uri_below(set->folder, meta->location);
+        if (shared)
+            ice_buf_printf(&path, "/%s/%s", ice_uri_basename(parent),
+                           ice_uri_basename(meta->location));
+        ice_buf_putc(&path, folders || shared ? '/' : '-');
+    }
+    if (folders && !ice_spec_is_unpartitioned(set->options->spec))
+        put_partition(&path, set->options->spec, partition);
+    ice_buf_puts(&path, name);
+    const char *text = ice_arena_text(&set->arena, &path);
+    ice_buf_clear(&path);
+    return text;
+}
+
+/* A file's life. */
+
+/* Called with the lock held; NULL when memory runs out. */
+static ice_new_file *list_file(ice_file_set *set, const ice_value *partition)
+{
+    const ice_write_options *options = set->options;
+    ice_new_file *file = ICE_ARENA_NEW(&set->arena, ice_new_file, 1);
+    ice_data_file *record = ICE_ARENA_NEW(&set->arena, ice_data_file, 1);
+    const char *path = make_path(set, partition);
+
+    if (!file || !record || !path)
+        return NULL;
+    *record = ice_data_file_blank();
+    record->path = path;
+    record->spec = options->spec;
+    record->partition = partition;
+    if (!options->order->field_count || options->order == options->meta->sort_order)
+        record->sort_order_id = options->order->field_count ? options->order->id : 0;
+    file->record = record;
+    file->uri = options->table ? ice_table_resolve(&set->arena, options->table, path) : path;
+    return file->uri && ICE_VEC_PUSH(&set->files, file) ? file : NULL;
+}
+
+static ice_status open_file(ice_file_set *set, ice_file_series *series, ice_error *err)
+{
+    pthread_mutex_lock(&set->lock);
+    ice_new_file *file = list_file(set, series->partition);
+    pthread_mutex_unlock(&set->lock);
+    ICE_CHECK_ALLOC(file);
+    ICE_CHECK(ice_storage_create(&file->output, set->options->storage, file->uri, ICE_WRITE_FRESH,
+                                 ICE_SIZE_UNKNOWN, err));
+    ICE_CHECK(ice_parquet_writer_new(&file->writer, set->format, file->output, err));
+    series->open = file;
+    return ICE_OK;
+}
+
+static void close_file(ice_new_file *file)
+{
+    ice_parquet_writer_free(file->writer);
+    ice_output_free(file->output);
+    file->writer = NULL;
+    file->output = NULL;
+}
+
+typedef struct committing {
+    ice_storage *storage;
+    file_list files;
+} committing;
+
+static ice_status commit_and_check(void *context, size_t index, int worker, ice_error *err)
+{
+    const committing *job = context;
+    ice_new_file *file = job->files.items[index];
+    ice_parquet_file *stored = NULL;
+    ice_input *input = NULL;
+    ice_status rc;
+
+    (void)worker;
+    ICE_TRY(ice_output_commit(file->output, err));
+    close_file(file);
+    ICE_TRY(ice_storage_open(&input, job->storage, file->uri, err));
+    ICE_TRY(ice_parquet_open_plain(&stored, input, err));
+    if (ice_input_size(input) != file->record->file_size || stored->row_count != file->rows ||
+        file->record->record_count != file->rows)
+        ICE_FAIL(ICE_IO,
+                 "%s: %" PRId64 " rows in %" PRId64 " bytes were written, but %" PRId64
+                 " rows in %" PRId64 " bytes read back; check the storage",
+                 file->uri, file->rows, file->record->file_size, stored->row_count,
+                 ice_input_size(input));
+done:
+    ice_parquet_free(stored);
+    ice_input_free(input);
+    return rc;
+}
+
+static ice_status commit_waiting(ice_file_set *set, bool all, ice_error *err)
+{
+    ice_runtime *runtime = ice_storage_runtime(set->options->storage);
+    int64_t most_bytes = ICE_MIN(MAX_WAITING_BYTES, (int64_t)set->options->memory / 4);
+    committing job = {.storage = set->options->storage};
+
+    pthread_mutex_lock(&set->lock);
+    if (all || set->waiting.count >= MAX_WAITING_FILES || set->waiting_bytes >= most_bytes) {
+        job.files = set->waiting;
+        set->waiting = (file_list){0};
+        set->waiting_bytes = 0;
+    }
+    pthread_mutex_unlock(&set->lock);
+    ice_status rc = ice_parallel_for(runtime, job.files.count, ice_runtime_jobs(runtime),
+                                     commit_and_check, &job, err);
+    ICE_VEC_CLEAR(&job.files);
+    return rc;
+}
+
+ice_status ice_file_set_end(ice_file_set *set, ice_file_series *series, ice_error *err)
+{
+    ice_new_file *file = series->open;
+    ice_arena arena = {0};
+    ice_status rc;
+
+    if (!file)
+        return ICE_OK;
+    series->open = NULL;
+    series->open_size = 0;
+    ice_data_file record = *file->record;
+    ICE_TRY(ice_parquet_writer_finish(&record, &arena, file->writer, err));
+    ice_parquet_writer_free(file->writer);
+    file->writer = NULL;
+
+    pthread_mutex_lock(&set->lock);
+    file->record = ice_data_file_copy(&set->arena, &record, true);
+    bool listed = file->record && ICE_VEC_PUSH(&set->waiting, file);
+    set->waiting_bytes += record.file_size;
+    pthread_mutex_unlock(&set->lock);
+    ICE_TRY_ALLOC(listed);
+    rc = commit_waiting(set, false, err);
+done:
+    ice_arena_clear(&arena);
+    return rc;
+}
+
+bool ice_file_set_wants(const ice_file_set *set, const ice_file_series *series,
+                        const ice_parquet_encoder *encoder)
+{
+    int64_t room = set->options->target_file_size - series->open_size;
+    return ice_parquet_encoder_size(encoder) >=
+           ICE_MIN(room, ice_parquet_format_group_size(set->format));
+}
+
+ice_status ice_file_set_append(ice_file_set *set, ice_file_series *series,
+                               ice_parquet_encoder *encoder, ice_codecs *codecs, ice_error *err)
+{
+    const int64_t target = set->options->target_file_size;
+    int64_t rows = ice_parquet_encoder_rows(encoder);
+
+    if (!rows)
+        return ICE_OK;
+    if (series->open_size + ice_parquet_encoder_size(encoder) - target > target / 2)
+        ICE_CHECK(ice_file_set_end(set, series, err));
+    if (!series->open)
+        ICE_CHECK(open_file(set, series, err));
+    ICE_CHECK(ice_parquet_writer_append(series->open->writer, encoder, codecs, err));
+    series->open->rows += rows;
+    series->open_size = ice_output_size(series->open->output);
+    /* Sizes are estimates until pages are compressed, so near enough spares a tiny row group. */
+    return series->open_size >= target - target / 10 ? ice_file_set_end(set, series, err) : ICE_OK;
+}
+
+ice_status ice_file_set_new(ice_file_set **out, const ice_write_options *options,
+                            const ice_parquet_format *format, ice_error *err)
+{
+    ice_file_set *set = *out = malloc(sizeof(*set));
+
+    ICE_CHECK_ALLOC(set);
+    *set = (ice_file_set){.options = options, .format = format, .lock = PTHREAD_MUTEX_INITIALIZER};
+    set->folder = ice_metadata_data_folder(&set->arena, options->meta);
+    if (set->folder)
+        return ICE_OK;
+    ice_file_set_free(set);
+    *out = NULL;
+    return ice_error_no_memory(err);
+}
+
+ice_status ice_file_set_finish(ice_data_file **files, size_t *count, ice_arena *arena,
+                               ice_file_set *set, ice_error *err)
+{
+    ICE_CHECK(commit_waiting(set, true, err));
+    ice_data_file *records = ICE_ARENA_NEW(arena, ice_data_file, set->files.count);
+    ICE_CHECK_ALLOC(records);
+    for (size_t i = 0; i < set->files.count; i++) {
+        const ice_data_file *copy = ice_data_file_copy(arena, set->files.items[i]->record, true);
+        ICE_CHECK_ALLOC(copy);
+        records[i] = *copy;
+    }
+    *files = records;
+    *count = set->files.count;
+    return ICE_OK;
+}
+
+void ice_file_set_delete(ice_file_set *set)
+{
+    if (!set || !set->files.count)
+        return;
+    ice_storage *storage = set->options->storage;
+    const char **uris = ICE_ARENA_NEW(&set->arena, const char *, set->files.count);
+    ice_error err;
+
+    for (size_t i = 0; i < set->files.count; i++) {
+        close_file(set->files.items[i]);
+        if (uris)
+            uris[i] = set->files.items[i]->uri;
+    }
+    if (!uris || ice_storage_delete(storage, uris, set->files.count, NULL, &err) != ICE_OK)
+        ice_warn(ice_storage_runtime(storage),
+                 "unused files named %s-* may remain under %s (%s); `icetow orphans` removes them",
+                 set->options->name_prefix, set->folder, uris ? err.message : "out of memory");
+    set->files.count = set->waiting.count = 0;
+}
+
+void ice_file_set_free(ice_file_set *set)
+{
+    if (!set)
+        return;
+    for (size_t i = 0; i < set->files.count; i++)
+        close_file(set->files.items[i]);
+    ICE_VEC_CLEAR(&set->files);
+    ICE_VEC_CLEAR(&set->waiting);
+    ice_arena_clear(&set->arena);
+    free(set);
+}
