@@ -8,6 +8,9 @@
 
 typedef struct ice_aws ice_aws;
 
+/* Among vended properties: a name that is the same for all files that they apply to. */
+#define ICE_VENDED_SCOPE "icetow.scope"
+
 /* All is borrowed, and outlives the ice_aws. */
 typedef struct ice_aws_options {
     ice_runtime *runtime;

@@ -1,0 +1,229 @@
+/* Sending one request, and making sense of a refusal. */
+#include "storage/s3/s3.h"
+
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+
+enum {
+    MAX_XML_BYTES = 64 << 20
+};
+
+typedef struct {
+    ice_s3_client *client;
+    ice_s3_call *call;
+    char region[sizeof((ice_s3_client *)0)->region];
+} exchange;
+
+void ice_s3_call_clear(ice_s3_call *call)
+{
+    ice_buf_clear(&call->query);
+    ice_buf_clear(&call->headers);
+    ice_http_response_clear(&call->reply);
+    ice_arena_clear(&call->arena);
+    call->xml = NULL;
+    call->code = NULL;
+}
+
+void ice_s3_add_headers(ice_s3_call *call, const ice_buf *headers)
+{
+    ice_buf_append(&call->headers, headers->data, headers->len);
+}
+
+bool ice_s3_parse_etag(uint8_t md5[ICE_S3_MD5_BYTES], int64_t *parts, const char *etag)
+{
+    char hex[2 * ICE_S3_MD5_BYTES + 1];
+
+    if (!etag)
+        return false;
+    etag += *etag == '"';
+    if (strcspn(etag, "-\"") != sizeof hex - 1)
+        return false;
+    (void)snprintf(hex, sizeof hex, "%s", etag);
+    etag += sizeof hex - 1;
+    *parts = *etag == '-' ? strtoll(etag + 1, NULL, 10) : 0;
+    return (*etag != '-' || *parts > 0) && !hex[strspn(hex, "0123456789abcdefABCDEF")] &&
+           OPENSSL_hexstr2buf_ex(md5, ICE_S3_MD5_BYTES, NULL, hex, '\0');
+}
+
+static void put_url(ice_buf *url, const exchange *current)
+{
+    const ice_s3_client *client = current->client;
+    const ice_s3_call *call = current->call;
+    const char *endpoint = client->endpoint.url ? client->endpoint.url : "https://";
+    const char *host = strstr(endpoint, "://") + 3;
+
+    url->len = 0;
+    ice_buf_append(url, endpoint, (size_t)(host - endpoint));
+    if (!client->path_style)
+        ice_buf_printf(url, "%s.", client->bucket);
+    ice_buf_puts(url, host);
+    if (!client->endpoint.url)
+        ice_aws_put_host(url, "s3", current->region);
+    if (client->path_style) {
+        ice_buf_putc(url, '/');
+        ice_http_escape(url, ice_slice_of(client->bucket), false);
+    }
+    if (call->key || !client->path_style)
+        ice_buf_putc(url, '/');
+    if (call->key)
+        ice_http_escape(url, ice_slice_of(call->key), true);
+    if (call->query.len)
+        ice_buf_putc(url, '?');
+    ice_buf_append(url, call->query.data, call->query.len);
+}
+
+static bool carries_object(const ice_s3_call *call)
+{
+    return strcmp(call->method, "PUT") == 0 && call->body.len > 0;
+}
+
+static ice_status sign(ice_buf *headers, void *context, const ice_http_request *request,
+                       ice_error *err)
+{
+    const exchange *current = context;
+    ice_aws_scope scope = {current->region, "s3", carries_object(current->call)};
+    return ice_aws_sign(headers, current->client->aws, request, scope, err);
+}
+
+static bool code_is(const ice_s3_call *call, const char *const *codes)
+{
+    while (*codes && !ice_text_equal(call->code, *codes))
+        codes++;
+    return *codes != NULL;
+}
+
+#define CODE_IS(call, ...) code_is(call, (const char *const[]){__VA_ARGS__, NULL})
+
+/* Also parses the reply. A slow request gets its 200 early, and may fail after all. */
+static bool should_retry(void *context, const ice_http_response *reply)
+{
+    ice_s3_call *call = ((exchange *)context)->call;
+    bool ok = reply->status / 100 == 2;
+
+    call->xml = NULL;
+    call->code = NULL;
+    if (ok && !call->answer)
+        return false;
+    if (ice_xml_parse(&call->xml, &call->arena, ice_buf_slice(&reply->body), NULL) == ICE_OK &&
+        strcmp(call->xml->name, "Error") == 0)
+        call->code = ice_xml_text(call->xml, "Code");
+    return reply->status == 429 || (reply->status >= 500 && reply->status != 501) ||
+           (ok && strcmp(call->method, "GET") != 0 && !call->xml) ||
+           CODE_IS(call, "InternalError", "SlowDown", "ServiceUnavailable", "RequestTimeout",
+                   "BadDigest", "IncompleteBody", "OperationAborted", "ConditionalRequestConflict");
+}
+
+/* Takes the server's word for the bucket's region, or new credentials; true if it did. */
+static bool adapt(exchange *current)
+{
+    const ice_s3_call *call = current->call;
+    ice_s3_client *client = current->client;
+    const char *region = ice_http_header(&call->reply, "x-amz-bucket-region");
+
+    if (call->reply.status / 100 == 2)
+        return false;
+    if (CODE_IS(call, "ExpiredToken", "TokenRefreshRequired", "InvalidToken")) {
+        ice_aws_forget_credentials(client->aws);
+        return true;
+    }
+    region = region ? region : ice_xml_text(call->xml, "Region");
+    if (call->reply.status > 400 || !ice_aws_is_region(region) || !strcmp(region, current->region))
+        return false;
+    pthread_mutex_lock(&client->lock);
+    (void)snprintf(client->region, sizeof client->region, "%s", region);
+    pthread_mutex_unlock(&client->lock);
+    return true;
+}
+
+static void blame_endpoint(const ice_s3_client *client, ice_error *err)
+{
+    if (client->endpoint.setting)
+        ice_error_append(err, "; check %s", client->endpoint.setting);
+    else
+        ice_error_append(err, "; for a store other than AWS, set s3.endpoint or AWS_ENDPOINT_URL");
+}
+
+static ice_status judge(const ice_s3_call *call, ice_s3_client *client, ice_error *err)
+{
+    int http = call->reply.status;
+    ice_status rc = ICE_IO;
+
+    if (http / 100 == 2 && (!call->answer || (call->xml && !strcmp(call->xml->name, call->answer))))
+        return ICE_OK;
+    if (CODE_IS(call, "NoSuchKey") || (http == 404 && strcmp(call->method, "HEAD") == 0))
+        return ice_error_set(err, ICE_NO_FILE, "no such object");
+    if (http == 412 && strcmp(call->method, "GET") != 0)
+        rc = ICE_EXISTS;
+    else if (http == 401 || http == 403 ||
+             CODE_IS(call, "AccessDenied", "ExpiredToken", "InvalidToken", "TokenRefreshRequired"))
+        rc = ICE_DENIED;
+    else if (http == 501 || CODE_IS(call, "NotImplemented"))
+        rc = ICE_UNSUPPORTED;
+
+    if (call->code) {
+        ice_error_format(err, rc, "S3 answered %d", http);
+        ice_http_quote(err, call->code, (ice_strings){0});
+    } else {
+        ice_error_format(err, rc, "HTTP %d, and not an answer of S3's", http);
+    }
+    ice_aws_explain(err, client->aws, call->code ? ice_xml_text(call->xml, "Message") : NULL);
+    if (!call->code || CODE_IS(call, "NoSuchBucket", "InvalidAccessKeyId", "PermanentRedirect"))
+        blame_endpoint(client, err);
+    return rc;
+}
+
+static ice_status add_digest(ice_s3_call *call, ice_error *err)
+{
+    uint8_t md5[ICE_S3_MD5_BYTES];
+    uint8_t text[32];
+
+    if (!EVP_Digest(call->body.data, call->body.len, md5, NULL, EVP_md5(), NULL))
+        return ice_error_set(err, ICE_UNSUPPORTED, "OpenSSL gives no MD5 to checksum uploads with");
+    EVP_EncodeBlock(text, md5, sizeof md5);
+    ice_http_add_header(&call->headers, "Content-MD5", "%s", (const char *)text);
+    return ICE_OK;
+}
+
+ice_status ice_s3_send(ice_s3_call *call, ice_s3_client *client, ice_error *err)
+{
+    enum {
+        MAX_ADAPTATIONS = 2
+    };
+    exchange current = {.client = client, .call = call};
+    ice_buf url = {0};
+    ice_status rc;
+
+    if (call->key && !*call->key) /* the request would address the bucket itself */
+        return ice_error_set(err, ICE_NO_FILE, "it is a bucket, not an object");
+    if (call->body.len)
+        ICE_CHECK(add_digest(call, err));
+    if (ice_aws_flag(client->aws, "s3.requester-pays", "requester.pays.enabled", false))
+        ice_http_add_header(&call->headers, "x-amz-request-payer", "requester");
+    for (int round = 0; round == 0 || (round <= MAX_ADAPTATIONS && adapt(&current)); round++) {
+        pthread_mutex_lock(&client->lock);
+        memcpy(current.region, client->region, sizeof current.region);
+        pthread_mutex_unlock(&client->lock);
+        put_url(&url, &current);
+        ICE_TRY_ALLOC(!url.failed && !call->query.failed && !call->headers.failed);
+
+        ice_http_request request = {.method = call->method,
+                                    .url = ice_buf_text(&url),
+                                    .headers = ice_buf_slice(&call->headers),
+                                    .body = call->body,
+                                    .idempotent = true,
+                                    .into = call->into,
+                                    .limit = call->limit ? call->limit : MAX_XML_BYTES,
+                                    .sign = sign,
+                                    .retry = should_retry,
+                                    .context = &current};
+        rc = ice_http_send(&call->reply, client->http, &request, err);
+        if (rc == ICE_IO)
+            blame_endpoint(client, err);
+        ICE_TRY(rc);
+    }
+    rc = judge(call, client, err);
+done:
+    ice_buf_clear(&url);
+    return rc;
+}
