@@ -78,6 +78,10 @@ struct ice_catalog_backend {
     ice_status (*commit)(ice_table_state *out, ice_catalog *catalog, ice_ident table,
                          const ice_table_state *base, const ice_change *change, ice_error *err);
 
+    /* For ice_storage_settings; the context is the catalog. */
+    ice_status (*vend)(json_object **out, void *context, const char *uri, bool refresh,
+                       ice_error *err);
+
     /* Appends the table locks that are held or awaited, with strings in `arena`. */
     ice_status (*list_locks)(ice_catalog_locks *out, ice_arena *arena, ice_catalog *catalog,
                              ice_error *err);
@@ -86,6 +90,15 @@ struct ice_catalog_backend {
 
 /* One of the catalog's properties, or NULL. */
 const char *ice_catalog_setting(const ice_catalog *catalog, const char *key);
+
+/* Sets those members of `from` that are strings; `from` may be anything. False without memory. */
+bool ice_catalog_copy_strings(json_object *into, json_object *from);
+
+/* After an unknown outcome, asks `has_landed` a few times. ICE_OK if it says yes; otherwise the
+ * outcome stays unknown, since the request may yet land. */
+ICE_RESULT ice_catalog_await_commit(ice_catalog *catalog, ice_ident table,
+                                    bool (*has_landed)(ice_catalog *, ice_ident, void *context),
+                                    void *context, ice_error *err);
 
 /* Refuses a name that would not stay one folder's name in a path. */
 ICE_RESULT ice_catalog_check_folder_name(const char *name, ice_error *err);
@@ -108,8 +121,8 @@ void ice_hive_type_format(ice_buf *out, const ice_type *type, const char *zoned)
 
 extern const ice_catalog_backend ice_sql_backend;
 extern const ice_catalog_backend ice_hadoop_backend;
-extern const ice_catalog_backend ice_glue_backend __attribute__((weak));
-extern const ice_catalog_backend ice_rest_backend __attribute__((weak));
+extern const ice_catalog_backend ice_glue_backend;
+extern const ice_catalog_backend ice_rest_backend;
 extern const ice_catalog_backend ice_hive_backend __attribute__((weak));
 
 #endif

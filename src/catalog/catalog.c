@@ -27,6 +27,19 @@ const char *ice_catalog_setting(const ice_catalog *catalog, const char *key)
     return ice_config_catalog(catalog->config, catalog->name, key);
 }
 
+bool ice_catalog_copy_strings(json_object *into, json_object *from)
+{
+    if (!json_object_is_type(from, json_type_object))
+        return true;
+    json_object_object_foreach(from, key, value)
+    {
+        if (json_object_is_type(value, json_type_string) &&
+            !ice_json_set_string(into, key, json_object_get_string(value)))
+            return false;
+    }
+    return true;
+}
+
 static const ice_catalog_backend *find_backend(const char *type, const char *java_class,
                                                const char *uri)
 {
@@ -97,8 +110,12 @@ ice_status ice_catalog_open(ice_catalog **out, ice_runtime *runtime, const ice_c
     ICE_CHECK_ALLOC(catalog);
     *catalog = (ice_catalog){.runtime = runtime, .config = config, .name = spelled};
 
-    ice_storage_settings settings = {.runtime = runtime, .config = config, .catalog = spelled};
     ICE_TRY(choose_backend(catalog, err));
+    ice_storage_settings settings = {.runtime = runtime,
+                                     .config = config,
+                                     .catalog = spelled,
+                                     .vend = catalog->backend->vend,
+                                     .vend_context = catalog};
     ICE_TRY(ice_storage_new(&catalog->storage, &settings, err));
     ICE_TRY(catalog->backend->open(catalog, err));
     *out = catalog;

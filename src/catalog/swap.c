@@ -41,38 +41,53 @@ static ice_status prepare(ice_catalog *catalog, ice_ident table, ice_storage *st
                                                : ICE_OK;
 }
 
-/* Fails if the catalog cannot be asked. A registered file may be in the log from long ago, and
- * then shows our swap only if the file that it was to replace is not there too. */
-static ice_status find_swap(bool *landed, ice_catalog *catalog, const ice_swap *swap, bool is_new)
+ice_status ice_catalog_await_commit(ice_catalog *catalog, ice_ident table,
+                                    bool (*has_landed)(ice_catalog *, ice_ident, void *context),
+                                    void *context, ice_error *err)
 {
-    ice_table_state now;
-    ice_status rc = ice_catalog_load(&now, catalog, swap->table, NULL);
+    for (int check = 1; !has_landed(catalog, table, context); check++)
+        if (check == OUTCOME_CHECKS ||
+            ice_runtime_backoff(catalog->runtime, check - 1, OUTCOME_MIN_WAIT_MS,
+                                OUTCOME_MAX_WAIT_MS, NULL) != ICE_OK)
+            return ice_error_set(err, ICE_UNKNOWN_OUTCOME,
+                                 "%s; the catalog does not show the commit, but it may still land",
+                                 err ? err->message : "");
+    return ICE_OK;
+}
 
-    *landed = rc == ICE_OK &&
-              (strcmp(now.metadata_location, swap->location) == 0 ||
-               (ice_metadata_logs_file(now.meta, swap->location) &&
-                (is_new || !swap->expected || !ice_metadata_logs_file(now.meta, swap->expected))));
+typedef struct {
+    const ice_swap *swap;
+    bool is_new;   /* the file was written for this swap */
+    bool answered; /* by the catalog, when last asked */
+} swap_search;
+
+/* A registered file may be in the log from long ago, and then shows our swap only if the file that
+ * it was to replace is not there too. */
+static bool swap_has_landed(ice_catalog *catalog, ice_ident table, void *context)
+{
+    swap_search *search = context;
+    const ice_swap *swap = search->swap;
+    ice_table_state now;
+    ice_status rc = ice_catalog_load(&now, catalog, table, NULL);
+    bool landed = rc == ICE_OK && (ice_uri_same(now.metadata_location, swap->location) ||
+                                   (ice_metadata_logs_file(now.meta, swap->location) &&
+                                    (search->is_new || !swap->expected ||
+                                     !ice_metadata_logs_file(now.meta, swap->expected))));
+
+    search->answered = rc == ICE_OK || rc == ICE_NOT_FOUND || rc == ICE_UNSUPPORTED;
     ice_table_state_clear(&now);
-    return rc == ICE_NOT_FOUND ? ICE_OK : rc;
+    return landed;
 }
 
 static ice_status swap_pointer(ice_catalog *catalog, const ice_swap *swap, bool is_new,
                                ice_error *err)
 {
+    swap_search search = {.swap = swap, .is_new = is_new};
     ice_status rc = catalog->backend->swap(catalog, swap, err);
 
-    for (int i = 0; rc == ICE_UNKNOWN_OUTCOME && i < OUTCOME_CHECKS; i++) {
-        bool landed;
-        if (i > 0 && ice_runtime_backoff(catalog->runtime, i - 1, OUTCOME_MIN_WAIT_MS,
-                                         OUTCOME_MAX_WAIT_MS, NULL) != ICE_OK)
-            break;
-        if (find_swap(&landed, catalog, swap, is_new) == ICE_OK && landed)
-            return ICE_OK;
-    }
-    if (rc == ICE_UNKNOWN_OUTCOME)
-        ice_error_append(err, "; the catalog does not show %s yet, but the commit may still land",
-                         ice_uri_basename(swap->location));
-    return rc;
+    return rc == ICE_UNKNOWN_OUTCOME
+               ? ice_catalog_await_commit(catalog, swap->table, swap_has_landed, &search, err)
+               : rc;
 }
 
 /* Writes under the caller's name if that is free or already holds these bytes, as it does after
@@ -146,11 +161,11 @@ static ice_status install(ice_swap *swap, ice_arena *arena, ice_catalog *catalog
 
     /* A gateway that repeats our request makes it conflict with its own success. */
     if (rc == ICE_CONFLICT || rc == ICE_EXISTS) {
-        bool landed;
-        if (find_swap(&landed, catalog, swap, true) != ICE_OK)
-            return rc;
-        if (landed)
+        swap_search search = {.swap = swap, .is_new = true};
+        if (swap_has_landed(catalog, swap->table, &search))
             return ICE_OK;
+        if (!search.answered)
+            return rc;
     }
     if (is_unique && ice_storage_delete(catalog->storage, &swap->location, 1, NULL, NULL) != ICE_OK)
         ice_warn(catalog->runtime, "could not remove the unused %s", swap->location);
