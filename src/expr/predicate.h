@@ -29,21 +29,23 @@ typedef enum ice_match {
 } ice_match;
 
 /* By the file's partition under its own spec, and its metrics. For a data file only: a delete
- * file's metrics do not describe the rows it deletes, so ask about its partition. */
+ * file's metrics do not describe the rows it deletes, so ask about its partition. A row group
+ * is asked about as a file with the group's metrics. */
 ice_match ice_match_file(const ice_expr *predicate, const ice_data_file *file);
 
 /* By partition values alone: ICE_MATCH_SOME says that they cannot decide. */
 ice_match ice_match_partition(const ice_expr *predicate, const ice_spec *spec,
                               const ice_value *partition);
 
-/* By a row group's metrics. */
-ice_match ice_match_metrics(const ice_expr *predicate, const ice_column_metrics *metrics,
-                            size_t metric_count, int64_t row_count);
-
 /* Whether a manifest may list a file with matching rows. Summaries follow the spec's fields; any
  * other count means that they are unknown. */
 bool ice_manifest_may_match(const ice_expr *predicate, const ice_spec *spec,
                             const ice_partition_summary *summaries, size_t summary_count);
+
+/* Whether metadata shows that any bound expression has one value for all of a data file's rows,
+ * and which. Its bytes go in `arena`. */
+bool ice_expr_value_in_file(ice_value *out, ice_arena *arena, const ice_expr *expr,
+                            const ice_data_file *file);
 
 /* Whether the expression reads this field, or a field within it. */
 bool ice_expr_reads(const ice_expr *expr, int32_t field_id);
