@@ -8,6 +8,7 @@
 #include "icetow/inspect.h"
 #include "icetow/plan.h"
 #include "icetow/register.h"
+#include "icetow/load.h"
 #include "icetow/report.h"
 #include "icetow/rollback.h"
 #include "icetow/rows.h"
