@@ -2,6 +2,7 @@
 #ifndef ICETOW_ICETOW_H
 #define ICETOW_ICETOW_H
 
+#include "icetow/arrow.h"
 #include "icetow/create.h"
 #include "icetow/display.h"
 #include "icetow/error.h"

@@ -2,6 +2,7 @@
 #ifndef ICETOW_LOAD_H
 #define ICETOW_LOAD_H
 
+#include "icetow/arrow.h"
 #include "icetow/create.h"
 #include "icetow/plan.h"
 
@@ -38,6 +39,9 @@ typedef struct ice_load_options {
     bool check_rows;           /* planning reads every row, to count and check them */
     const char *operation_id;
     ice_csv_options csv;
+    /* Rows to load after the files, if any. Borrowed until the plan is freed, read once and from
+     * any one thread at a time; so not with `check_rows`. */
+    struct ArrowArrayStream *stream;
 } ice_load_options;
 
 /* The options are copied. The result has `rows`, `files`, `bytes` and `snapshot_id`. A value that

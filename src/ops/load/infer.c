@@ -5,7 +5,7 @@
 
 typedef struct column {
     const char *name;
-    const ice_type *stored; /* in a Parquet file; else NULL */
+    const ice_type *stored; /* NULL for CSV */
     ice_csv_guess guess;
     bool optional; /* a spreadsheet's margin: it has no name, and counts only if it has values */
 } column;
@@ -91,7 +91,7 @@ static ice_status survey_file(void *context, size_t index, int width, ice_error 
         if (!file.names[i])
             continue;
         ICE_TRY_ALLOC(next->name = ice_arena_strdup(&out->arena, file.names[i]));
-        const ice_type *type = file.parquet ? file.parquet->schema->fields[i].type : NULL;
+        const ice_type *type = file.stored ? file.stored->fields[i].type : NULL;
         if (type && type->kind != ICE_TYPE_UNKNOWN)
             ICE_TRY_ALLOC(next->stored = storable(&out->arena, type, job->format_version));
     }

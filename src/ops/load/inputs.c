@@ -61,7 +61,7 @@ static ice_status add_listed(void *context, const char *uri, const ice_file_info
                              uri);
     const char *copy = ice_arena_strdup(self->arena, uri);
     ICE_CHECK_ALLOC(copy);
-    return add(self, (ice_load_input){copy, copy, -1, info->size}, err);
+    return add(self, (ice_load_input){copy, copy, -1, .size = info->size}, err);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -90,7 +90,7 @@ static ice_status add_remote(finder *self, const char *uri, ice_error *err)
         ice_ends_with(uri, "/") ? ICE_NO_FILE : ice_storage_stat(&info, self->storage, uri, err);
 
     if (rc == ICE_OK && !info.is_folder)
-        return add(self, (ice_load_input){uri, uri, -1, info.size}, err);
+        return add(self, (ice_load_input){uri, uri, -1, .size = info.size}, err);
     if (rc != ICE_OK && rc != ICE_NO_FILE)
         return rc;
     const char *slash =
@@ -121,7 +121,7 @@ static ice_status add_path(finder *self, const char *path, ice_error *err)
         return add_pipe(self, name, open(path, O_RDONLY | O_CLOEXEC), err);
     ICE_CHECK(ice_uri_from_user(&uri, self->arena, path, err));
     if (S_ISREG(info.st_mode))
-        return add(self, (ice_load_input){name, uri, -1, info.st_size}, err);
+        return add(self, (ice_load_input){name, uri, -1, .size = info.st_size}, err);
     return add_listing(self, uri, NULL, err);
 }
 
@@ -147,8 +147,6 @@ ice_status ice_load_inputs_find(ice_load_inputs *out, ice_arena *arena, ice_stor
     finder self = {.found = out, .arena = arena, .storage = storage};
     ice_status rc = ICE_OK;
 
-    if (!patterns.count)
-        ICE_FAIL(ICE_INVALID, "name at least one file to load");
     for (size_t i = 0; i < patterns.count; i++) {
         const char *pattern = patterns.items[i];
         size_t before = out->count;
@@ -165,6 +163,13 @@ ice_status ice_load_inputs_find(ice_load_inputs *out, ice_arena *arena, ice_stor
 done:
     ice_map_clear(&self.seen);
     return rc;
+}
+
+ice_status ice_load_inputs_add_stream(ice_load_inputs *inputs, struct ArrowArrayStream *stream,
+                                      ice_error *err)
+{
+    ICE_CHECK_ALLOC(ICE_VEC_PUSH(inputs, (ice_load_input){.name = "the Arrow stream", .fd = -1}));
+    return ice_arrow_reader_open(&inputs->items[inputs->count - 1].arrow, stream, err);
 }
 
 static ice_status keep(ice_load_input *input, ice_arena *arena, ice_runtime *runtime,
@@ -204,7 +209,7 @@ ice_status ice_load_inputs_keep(ice_load_inputs *inputs, ice_arena *arena, ice_r
                                 ice_error *err)
 {
     for (size_t i = 0; i < inputs->count; i++)
-        if (!inputs->items[i].uri)
+        if (!inputs->items[i].uri && !inputs->items[i].arrow)
             ICE_CHECK(keep(&inputs->items[i], arena, runtime, err));
     return ICE_OK;
 }
@@ -254,8 +259,10 @@ ice_status ice_load_inputs_visit(const ice_load_inputs *inputs, ice_runtime *run
 
 void ice_load_inputs_clear(ice_load_inputs *inputs)
 {
-    for (size_t i = 0; i < inputs->count; i++)
+    for (size_t i = 0; i < inputs->count; i++) {
         if (inputs->items[i].fd >= 0)
             close(inputs->items[i].fd);
+        ice_arrow_reader_free(inputs->items[i].arrow);
+    }
     ICE_VEC_CLEAR(inputs);
 }

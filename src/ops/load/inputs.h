@@ -3,13 +3,15 @@
 #define ICE_OPS_LOAD_INPUTS_H
 
 #include "base/vec.h"
+#include "column/arrow.h"
 #include "storage/storage.h"
 
 typedef struct ice_load_input {
-    const char *name; /* for people */
-    const char *uri;  /* NULL for a pipe */
-    int fd;           /* a pipe's, or that of its copy on disk; else -1 */
-    int64_t size;     /* 0 for a pipe */
+    const char *name;        /* for people */
+    const char *uri;         /* NULL for a pipe */
+    int fd;                  /* a pipe's, or that of its copy on disk; else -1 */
+    int64_t size;            /* 0 for a pipe */
+    ice_arrow_reader *arrow; /* set for a stream, which has nothing else but a name */
 } ice_load_input;
 
 typedef ICE_VEC(ice_load_input) ice_load_inputs;
@@ -18,6 +20,9 @@ typedef ICE_VEC(ice_load_input) ice_load_inputs;
  * `out` after a failure too. */
 ICE_RESULT ice_load_inputs_find(ice_load_inputs *out, ice_arena *arena, ice_storage *storage,
                                 ice_strings patterns, ice_error *err);
+
+ICE_RESULT ice_load_inputs_add_stream(ice_load_inputs *inputs, struct ArrowArrayStream *stream,
+                                      ice_error *err);
 
 /* Copies pipes to temporary files, so that they can be read more than once. */
 ICE_RESULT ice_load_inputs_keep(ice_load_inputs *inputs, ice_arena *arena, ice_runtime *runtime,

@@ -236,8 +236,11 @@ static ice_status check_options(const ice_load_options *options, ice_error *err)
 {
     const ice_csv_options *csv = &options->csv;
 
-    if (!options->table)
-        return ice_error_set(err, ICE_INVALID, "name the table to load into");
+    if (!options->table || (!options->files.count && !options->stream))
+        return ice_error_set(err, ICE_INVALID, "name a table, and what to load into it");
+    if (options->stream && options->check_rows)
+        return ice_error_set(err, ICE_INVALID,
+                             "a stream is read once, so its rows cannot be checked first");
     if (!options->create && ice_new_table_is_set(&options->new_table))
         return ice_error_set(err, ICE_INVALID,
                              "--partition-by, --location, --format-version and --property describe "
@@ -386,6 +389,8 @@ static ice_status make_plan(load_plan *plan, const ice_load_options *options, ic
     }
     ICE_CHECK(ice_load_inputs_find(&load->inputs, &plan->base.arena, load->storage,
                                    load->options.files, err));
+    if (options->stream)
+        ICE_CHECK(ice_load_inputs_add_stream(&load->inputs, options->stream, err));
     ICE_CHECK(plan->table ? check_layout(plan, &plan->base.arena, err) : design_table(plan, err));
     load->options.create = plan->creates;
     ICE_CHECK(plan_replacing(plan, err));

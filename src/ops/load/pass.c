@@ -66,15 +66,21 @@ ice_status ice_load_file_open(ice_load_file *file, const ice_load *load, size_t 
         ICE_CHECK(ice_storage_open(&file->input, load->storage, file->source->uri, err));
         ICE_CHECK(is_parquet(&parquet, file->input, err));
     }
-    ICE_CHECK(parquet ? ice_parquet_open_plain(&file->parquet, file->input, err)
-                      : open_csv(file, load, known, err));
+    if (file->source->arrow) {
+        file->stored = ice_arrow_reader_schema(file->source->arrow);
+    } else if (parquet) {
+        ICE_CHECK(ice_parquet_open_plain(&file->parquet, file->input, err));
+        file->stored = file->parquet->schema;
+    } else {
+        ICE_CHECK(open_csv(file, load, known, err));
+    }
 
-    const ice_csv_layout *layout = parquet ? NULL : ice_csv_reader_layout(file->csv);
-    file->column_count = layout ? layout->column_count : file->parquet->schema->field_count;
+    const ice_csv_layout *layout = file->stored ? NULL : ice_csv_reader_layout(file->csv);
+    file->column_count = layout ? layout->column_count : file->stored->field_count;
     file->names = ICE_ARENA_NEW(&file->arena, const char *, file->column_count);
     ICE_CHECK_ALLOC(file->names);
     for (size_t i = 0; i < file->column_count; i++) {
-        const char *name = layout ? layout->names[i] : file->parquet->schema->fields[i].name;
+        const char *name = layout ? layout->names[i] : file->stored->fields[i].name;
         if (!*name)
             ICE_CHECK_ALLOC(name = ice_arena_printf(&file->arena, "_c%zu", i));
         file->names[i] = is_skipped(load, name) ? NULL : name;
@@ -194,8 +200,8 @@ static ice_status load_file(void *context, size_t index, int width, ice_error *e
     ice_status rc = ice_load_file_open(&file, pass->load, index, &pass->names, err);
 
     if (rc == ICE_OK)
-        rc = (file.parquet ? ice_load_parquet : ice_load_csv)(&pass->tallies[index], pass, &file,
-                                                              width, err);
+        rc = (file.stored ? ice_load_typed : ice_load_csv)(&pass->tallies[index], pass, &file,
+                                                           width, err);
     ice_progress_add(pass->load->runtime, 1, 0);
     return ice_load_file_close(&file, rc, err);
 }

@@ -44,11 +44,12 @@ typedef struct ice_load_pass {
 ICE_RESULT ice_load_pass_run(ice_load_pass *pass, ice_error *err);
 void ice_load_pass_clear(ice_load_pass *pass);
 
-/* An open file, which is Parquet or else CSV. */
+/* An open file: Parquet, CSV, or the Arrow stream. */
 typedef struct ice_load_file {
     const ice_load_input *source;
     ice_input *input;
     ice_parquet_file *parquet;
+    const ice_type *stored; /* its own columns; NULL for CSV */
     ice_text_stream *stream;
     ice_csv_reader *csv;
     const char **names; /* of its columns: _c0 and so on where it has none, NULL to skip one */
@@ -82,8 +83,8 @@ ICE_RESULT ice_load_deliver(size_t *stray, const ice_load_pass *pass,
 
 ICE_RESULT ice_load_csv(ice_load_tally *out, ice_load_pass *pass, ice_load_file *file, int width,
                         ice_error *err);
-ICE_RESULT ice_load_parquet(ice_load_tally *out, ice_load_pass *pass, ice_load_file *file,
-                            int width, ice_error *err);
+ICE_RESULT ice_load_typed(ice_load_tally *out, ice_load_pass *pass, ice_load_file *file, int width,
+                          ice_error *err);
 
 /* The columns for a new table of that format version, from all of the files. */
 ICE_RESULT ice_load_infer(const ice_type **out, ice_arena *arena, const ice_load *load,

@@ -1,6 +1,7 @@
-/* A Parquet file's part in a pass. It is read in the table's shape with its own types, and then
- * cast, which must change no value. */
+/* The part in a pass of a Parquet file or an Arrow stream. It is read in the table's shape with its
+ * own types, and then cast, which must change no value. */
 #include <inttypes.h>
+#include <pthread.h>
 
 #include "column/cast.h"
 #include "files/parquet/reader.h"
@@ -19,6 +20,8 @@ typedef struct job {
     ice_parquet_projection projection; /* the table's columns that the file fills, in order */
     int32_t last_id;
     worker_state *workers;
+    pthread_mutex_t lock; /* guards the Arrow stream and the next field */
+    int64_t rows_read;
 } job;
 
 static ice_status check_cast(const job *self, const ice_type *from, const ice_type *to,
@@ -109,7 +112,7 @@ static ice_status shape(ice_field *out, job *self, const ice_field *from, const 
 
 static ice_status project(job *self, ice_error *err)
 {
-    const ice_type *from = self->file->parquet->schema;
+    const ice_type *from = self->file->stored;
     const ice_type *to = self->pass->schema;
     ice_field *fields = ICE_ARENA_NEW(&self->file->arena, ice_field, to->field_count);
     size_t count = 0;
@@ -140,7 +143,7 @@ static ice_status convert(ice_column *to, ice_column *from, const ice_zone *zone
     return ICE_OK;
 }
 
-static ice_status deliver(const job *self, worker_state *state, ice_error *err)
+static ice_status deliver(const job *self, worker_state *state, int64_t position, ice_error *err)
 {
     const ice_type *schema = self->pass->schema;
     ice_column *next = state->read.children;
@@ -158,8 +161,7 @@ static ice_status deliver(const job *self, worker_state *state, ice_error *err)
     ice_status rc =
         ice_load_deliver(&stray, self->pass, &self->mapping, &state->rows, state->read.length, err);
     if (stray != SIZE_MAX)
-        ice_error_prefix(err, "row %" PRId64,
-                         ice_parquet_reader_position(state->reader) + (int64_t)stray + 1);
+        ice_error_prefix(err, "row %" PRId64, position + (int64_t)stray + 1);
     return rc;
 }
 
@@ -169,11 +171,8 @@ static ice_status load_group(void *context, size_t group, int worker, ice_error 
     const ice_parquet_file *parquet = self->file->parquet;
     worker_state *state = &self->workers[worker];
 
-    if (!state->reader) {
-        ICE_CHECK(ice_column_init(&state->read, self->projection.schema, err));
-        ICE_CHECK(ice_column_init(&state->rows, self->pass->schema, err));
+    if (!state->reader)
         ICE_CHECK(ice_parquet_reader_new(&state->reader, err));
-    }
     ICE_CHECK(ice_parquet_reader_start(state->reader, parquet, group, &self->projection, err));
     for (;;) {
         ICE_CHECK(ice_runtime_check(self->pass->load->runtime, err));
@@ -181,23 +180,50 @@ static ice_status load_group(void *context, size_t group, int worker, ice_error 
         if (!state->read.length)
             return ice_runtime_transferred(self->pass->load->runtime, parquet->groups[group].size,
                                            err);
-        ICE_CHECK(deliver(self, state, err));
+        ICE_CHECK(deliver(self, state, ice_parquet_reader_position(state->reader), err));
     }
 }
 
-ice_status ice_load_parquet(ice_load_tally *out, ice_load_pass *pass, ice_load_file *file,
-                            int width, ice_error *err)
+static ice_status load_stream(void *context, size_t index, int worker, ice_error *err)
 {
+    job *self = context;
+    worker_state *state = &self->workers[worker];
+
+    (void)index;
+    for (;;) {
+        ICE_CHECK(ice_runtime_check(self->pass->load->runtime, err));
+        pthread_mutex_lock(&self->lock);
+        int64_t position = self->rows_read;
+        ice_status rc = ice_arrow_reader_next(&state->read, self->file->source->arrow, err);
+        self->rows_read += (int64_t)state->read.length;
+        pthread_mutex_unlock(&self->lock);
+        if (rc != ICE_OK || !state->read.length)
+            return rc;
+        ICE_CHECK(deliver(self, state, position, err));
+    }
+}
+
+ice_status ice_load_typed(ice_load_tally *out, ice_load_pass *pass, ice_load_file *file, int width,
+                          ice_error *err)
+{
+    const ice_parquet_file *parquet = file->parquet;
     job self = {.pass = pass,
                 .file = file,
-                .workers = ICE_ARENA_NEW(&file->arena, worker_state, (size_t)width)};
+                .workers = ICE_ARENA_NEW(&file->arena, worker_state, (size_t)width),
+                .lock = PTHREAD_MUTEX_INITIALIZER};
+    ice_status rc;
 
     ICE_CHECK_ALLOC(self.workers);
-    ICE_CHECK(ice_load_map(&self.mapping, pass, file, err));
-    ICE_CHECK(project(&self, err));
-    ice_status rc = ice_parallel_for(pass->load->runtime, file->parquet->group_count, width,
-                                     load_group, &self, err);
-    out->counts.rows = file->parquet->row_count;
+    ICE_TRY(ice_load_map(&self.mapping, pass, file, err));
+    ICE_TRY(project(&self, err));
+    for (int i = 0; i < width; i++) {
+        ICE_TRY(ice_column_init(&self.workers[i].read, self.projection.schema, err));
+        ICE_TRY(ice_column_init(&self.workers[i].rows, pass->schema, err));
+    }
+    rc = ice_parallel_for(pass->load->runtime, parquet ? parquet->group_count : (size_t)width,
+                          width, parquet ? load_group : load_stream, &self, err);
+    out->counts.rows = parquet ? parquet->row_count : self.rows_read;
+done:
     for (int i = 0; i < width; i++) {
         ice_parquet_reader_free(self.workers[i].reader);
         ice_column_clear(&self.workers[i].read);
