@@ -5,6 +5,7 @@
 #include "icetow/arrow.h"
 #include "icetow/create.h"
 #include "icetow/display.h"
+#include "icetow/doctor.h"
 #include "icetow/error.h"
 #include "icetow/inspect.h"
 #include "icetow/plan.h"

@@ -103,11 +103,6 @@ ICE_RESULT ice_catalog_await_commit(ice_catalog *catalog, ice_ident table,
 /* Refuses a name that would not stay one folder's name in a path. */
 ICE_RESULT ice_catalog_check_folder_name(const char *name, ice_error *err);
 
-/* A configured folder as a URI: one without a scheme is on fs.defaultFS, if that is set. */
-ICE_RESULT ice_catalog_resolve_folder(const char **out, ice_arena *arena,
-                                      const ice_catalog *catalog, const char *folder,
-                                      ice_error *err);
-
 /* The usual `default_location`: below the namespace's "location" if it has one, else
  * <warehouse>/<namespace><suffix>/<table>. `warehouse` may be NULL, and is then an error if
  * needed. */

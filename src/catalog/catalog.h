@@ -50,6 +50,11 @@ ICE_RESULT ice_catalog_create_namespace(ice_catalog *catalog, const char *space,
 /* Only if empty. */
 ICE_RESULT ice_catalog_drop_namespace(ice_catalog *catalog, const char *space, ice_error *err);
 
+/* A configured folder as a URI: one without a scheme is on fs.defaultFS, if that is set. */
+ICE_RESULT ice_catalog_resolve_folder(const char **out, ice_arena *arena,
+                                      const ice_catalog *catalog, const char *folder,
+                                      ice_error *err);
+
 /* Where a new table would go. Changes nothing, and the namespace need not exist. */
 ICE_RESULT ice_catalog_default_location(const char **out, ice_arena *arena, ice_catalog *catalog,
                                         ice_ident table, ice_error *err);
