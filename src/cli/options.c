@@ -154,7 +154,8 @@ static bool parse_size(int64_t *out, const char *text, double bare_unit)
 static int out_of_memory(cli_call *call)
 {
     call->error = (ice_error){ICE_NO_MEMORY, "out of memory"};
-    return cli_fail(call);
+    cli_fail(call);
+    return CLI_EXIT_FAILED;
 }
 
 static int record(cli_call *call, const cli_option *option, const char *value)
@@ -283,7 +284,8 @@ int cli_parse(cli_call *call, size_t name_index)
     bool options_ended = false;
     int code = CLI_EXIT_DONE;
 
-    call->args.items = args;
+    call->args = (ice_strings){args, 0};
+    call->given_count = 0;
     call->given = calloc(call->argv.count, sizeof(*call->given));
     if (!args || !call->given)
         return out_of_memory(call);

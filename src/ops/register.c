@@ -195,9 +195,11 @@ static ice_status choose_step(register_plan *plan, bool replace, ice_error *err)
 
 static void report_lost_snapshots(ice_report *report, const register_plan *plan)
 {
+    const ice_metadata *old = plan->step == STEP_BACK ? plan->old.meta : NULL;
+
     ice_report_list(report, "snapshots_dropped", 10);
-    for (size_t i = plan->step == STEP_BACK ? plan->old.meta->snapshot_count : 0; i-- > 0;) {
-        const ice_snapshot *snapshot = &plan->old.meta->snapshots[i];
+    for (size_t i = old ? old->snapshot_count : 0; i-- > 0;) {
+        const ice_snapshot *snapshot = &old->snapshots[i];
         if (!ice_metadata_snapshot(plan->files->meta, snapshot->id))
             ice_report_commit(report, "snapshots_dropped", snapshot);
     }

@@ -150,7 +150,7 @@ static ice_status describe(ice_report *report, const rollback_plan *rollback, co
     const ice_table *table = rollback->table;
     const ice_snapshot *to = rollback->to;
 
-    if (rollback->from == to)
+    if (id_of(rollback->from) == to->id)
         ice_report_set_summary(report, "%s is at snapshot %" PRId64 " already.", table->name,
                                to->id);
     else
@@ -205,7 +205,7 @@ static ice_status apply(ice_plan *plan, ice_report *result, ice_error *err)
     rollback_plan *rollback = (rollback_plan *)plan;
 
     /* First, so that nothing is left to fail after the commit. */
-    if (rollback->from && rollback->from != rollback->to)
+    if (rollback->from && rollback->from->id != rollback->to->id)
         ice_report_undo_rollback(result, rollback->table->name, rollback->from->id,
                                  rollback->to->id);
     ICE_CHECK(describe(result, rollback, "Rolled", err));
