@@ -1,0 +1,145 @@
+/* A reader's rows in order. Each worker has a lane, which decodes one row group into a bounded
+ * queue. Lanes fill together and are emptied in turn. */
+#include "table/read_window.h"
+
+#define MOST_LANE_BYTES ((size_t)8 << 20)
+#define MOST_LANE_BATCHES 256
+
+typedef struct lane {
+    ICE_VEC(ice_batch) queue; /* past `filled`, kept for their memory */
+    size_t filled;
+    size_t taken;
+    bool decoding;
+} lane;
+
+typedef struct ordered_source {
+    ice_source source;
+    ice_reader *reader;
+    int64_t rows_left;
+    lane *lanes;     /* unit n of the window is in lane n % width */
+    size_t oldest;   /* the unit whose rows are next */
+    size_t assigned; /* units before this one have had a lane */
+} ordered_source;
+
+static void swap_columns(ice_batch *to, ice_batch *from)
+{
+    for (size_t i = 0; i < to->type->field_count; i++) {
+        ice_column column = to->children[i];
+        to->children[i] = from->children[i];
+        from->children[i] = column;
+    }
+    to->length = from->length;
+}
+
+static ice_status fill_lane(void *context, size_t index, int worker, ice_error *err)
+{
+    const ordered_source *self = context;
+    const ice_reader *reader = self->reader;
+    size_t width = (size_t)reader->width, slot = (self->oldest + index) % width;
+    size_t room = ICE_MIN(MOST_LANE_BYTES, ice_budget_total(reader->runtime) / 8 / width);
+    lane *mine = &self->lanes[slot];
+    int64_t rows = 0;
+
+    (void)worker;
+    if (mine->taken < mine->filled)
+        return ICE_OK;
+    mine->taken = mine->filled = 0;
+    for (size_t bytes = 0; mine->decoding && bytes <= room && rows < self->rows_left &&
+                           mine->filled < MOST_LANE_BATCHES;) {
+        ice_batch view;
+        ICE_CHECK(ice_read_cursor_next(&view, &reader->cursors[slot], reader, err));
+        mine->decoding = view.length > 0;
+        if (!mine->decoding)
+            break;
+        if (mine->filled == mine->queue.count) {
+            ICE_CHECK_ALLOC(ICE_VEC_PUSH(&mine->queue, (ice_batch){0}));
+            ICE_CHECK(ice_column_init(&mine->queue.items[mine->filled], self->source.schema, err));
+        }
+        ice_batch *batch = &mine->queue.items[mine->filled++];
+        swap_columns(batch, &view);
+        bytes += ice_column_bytes(batch);
+        rows += (int64_t)batch->length;
+    }
+    return ICE_OK;
+}
+
+static ice_status fill_lanes(ordered_source *self, ice_error *err)
+{
+    ice_reader *reader = self->reader;
+    size_t width = (size_t)reader->width;
+
+    for (; self->assigned < ICE_MIN(self->oldest + width, reader->units.count); self->assigned++) {
+        size_t slot = self->assigned % width;
+        ICE_CHECK(ice_read_cursor_start(&reader->cursors[slot], reader,
+                                        reader->units.items[self->assigned], err));
+        self->lanes[slot].decoding = true;
+    }
+    return ice_parallel_for(reader->runtime, self->assigned - self->oldest, reader->width,
+                            fill_lane, self, err);
+}
+
+static ice_status take_batch(ice_batch *batch, ordered_source *self, lane *from, ice_error *err)
+{
+    ice_batch *next = &from->queue.items[from->taken++];
+    size_t count = (size_t)ICE_MIN((int64_t)next->length, self->rows_left);
+
+    self->rows_left -= (int64_t)count;
+    if (count < next->length || batch->type != self->source.schema)
+        return ice_column_append_range(batch, next, 0, count, err);
+    swap_columns(batch, next);
+    return ICE_OK;
+}
+
+static ice_status next_batch(ice_batch *batch, ice_source *source, ice_error *err)
+{
+    ordered_source *self = (ordered_source *)source;
+    ice_reader *reader = self->reader;
+
+    ice_column_reset(batch);
+    while (self->rows_left > 0) {
+        lane *head = &self->lanes[self->oldest % (size_t)reader->width];
+        if (self->oldest == reader->units.count) {
+            self->oldest = self->assigned = 0;
+            ICE_CHECK(ice_reader_advance(reader, err));
+            if (reader->units.count == 0)
+                break;
+        } else if (head->taken < head->filled) {
+            return take_batch(batch, self, head, err);
+        } else if (head->decoding || self->oldest == self->assigned) {
+            ICE_CHECK(fill_lanes(self, err));
+        } else {
+            self->oldest++;
+        }
+    }
+    return ICE_OK;
+}
+
+static void free_source(ice_source *source)
+{
+    ordered_source *self = (ordered_source *)source;
+
+    for (int i = 0; i < self->reader->width; i++) {
+        for (size_t j = 0; j < self->lanes[i].queue.count; j++)
+            ice_column_clear(&self->lanes[i].queue.items[j]);
+        ICE_VEC_CLEAR(&self->lanes[i].queue);
+    }
+    ice_reader_free(self->reader);
+}
+
+ice_status ice_reader_source(ice_source **out, ice_reader *reader, int64_t limit, ice_error *err)
+{
+    ordered_source *self = ICE_ARENA_NEW(&reader->arena, ordered_source, 1);
+    lane *lanes = ICE_ARENA_NEW(&reader->arena, lane, (size_t)reader->width);
+
+    *out = NULL;
+    if (!self || !lanes) {
+        ice_reader_free(reader);
+        return ice_error_no_memory(err);
+    }
+    *self = (ordered_source){.source = {ice_reader_schema(reader), next_batch, free_source},
+                             .reader = reader,
+                             .rows_left = limit < 0 ? INT64_MAX : limit,
+                             .lanes = lanes};
+    *out = &self->source;
+    return ICE_OK;
+}
