@@ -139,6 +139,23 @@ json_object *ice_json_push_object(json_object *array)
     return ice_json_push(array, object) ? object : NULL;
 }
 
+static ice_json_member member_at(const struct lh_entry *entry)
+{
+    return entry ? (ice_json_member){entry->k, (json_object *)entry->v, entry->next}
+                 : (ice_json_member){0};
+}
+
+ice_json_member ice_json_first(const json_object *object)
+{
+    const struct lh_table *table = json_object_get_object(object);
+    return member_at(table ? table->head : NULL);
+}
+
+ice_json_member ice_json_next(ice_json_member member)
+{
+    return member_at(member.next);
+}
+
 json_object *ice_json_copy(const json_object *value)
 {
     json_object *copy = NULL;

@@ -36,6 +36,20 @@ json_object *ice_json_array_at(json_object *object, const char *key);
 /* Appends an empty object to `array`; borrowed. */
 json_object *ice_json_push_object(json_object *array);
 
+typedef struct ice_json_member {
+    const char *key; /* NULL past the end */
+    json_object *value;
+    const struct lh_entry *next;
+} ice_json_member;
+
+ice_json_member ice_json_first(const json_object *object);
+ice_json_member ice_json_next(ice_json_member member);
+
+/* Loops over an object's members, in order; anything else has none. */
+#define ICE_JSON_EACH(member, object)                                                              \
+    for (ice_json_member member = ice_json_first(object); (member).key;                            \
+         (member) = ice_json_next(member))
+
 /* A deep copy, or NULL. */
 json_object *ice_json_copy(const json_object *value);
 

@@ -193,6 +193,12 @@ int64_t ice_runtime_bwlimit(const ice_runtime *runtime)
     return runtime->options.bwlimit;
 }
 
+size_t ice_runtime_step(const ice_runtime *runtime, size_t usual)
+{
+    size_t share = (size_t)(runtime->options.bwlimit / runtime->options.jobs / 4);
+    return runtime->options.bwlimit ? ICE_MIN(usual, ICE_MAX(share, (size_t)4096)) : usual;
+}
+
 ice_status ice_runtime_transferred(ice_runtime *runtime, int64_t bytes, ice_error *err)
 {
     ice_progress_add(runtime, 0, bytes);

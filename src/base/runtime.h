@@ -56,6 +56,9 @@ ICE_RESULT ice_runtime_transferred(ice_runtime *runtime, int64_t bytes, ice_erro
 /* The bandwidth limit in bytes a second, or 0. */
 int64_t ice_runtime_bwlimit(const ice_runtime *runtime);
 
+/* How much to move at once: `usual`, or less under a bandwidth limit, to keep the flow even. */
+size_t ice_runtime_step(const ice_runtime *runtime, size_t usual);
+
 /* One phase at a time; `phase` must be a literal. Totals may be 0. */
 void ice_progress_begin(ice_runtime *runtime, const char *phase, int64_t files, int64_t bytes);
 void ice_progress_add(ice_runtime *runtime, int64_t files, int64_t bytes);

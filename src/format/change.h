@@ -25,6 +25,12 @@ bool ice_change_set_ref(ice_change *change, const ice_ref *ref);
 bool ice_change_move_branch(ice_change *change, const ice_metadata *base, const char *name,
                             int64_t snapshot_id);
 
+/* Appends `more`'s requirements and updates, sharing them. */
+bool ice_change_extend(ice_change *change, const ice_change *more);
+
+/* The time to stamp on a change to `base`, which may be NULL: now, but always after its last. */
+int64_t ice_metadata_next_time(const ice_metadata *base);
+
 /* Checks the requirements (ICE_CONFLICT) and applies the updates to a copy of `base`, logging
  * `base_location`. `base` is NULL for a new table, which needs assert-create. */
 ICE_RESULT ice_change_apply(ice_metadata **out, const ice_metadata *base, const char *base_location,

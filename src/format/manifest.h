@@ -26,6 +26,9 @@ typedef struct ice_manifest_file {
     ice_slice unknown; /* the encoded values of fields that we don't know */
 } ice_manifest_file;
 
+/* A row with all that is optional absent, and sequence numbers of 0. */
+ice_manifest_file ice_manifest_file_blank(void);
+
 /* Starts as {0}, and owns all that its rows point to. */
 typedef struct ice_manifest_list {
     ICE_VEC(ice_manifest_file) manifests;

@@ -30,6 +30,9 @@ typedef struct ice_ref {
     int64_t max_ref_age_ms;
 } ice_ref;
 
+/* A ref with no retention settings. */
+ice_ref ice_ref_new(const char *name, int64_t snapshot_id, bool is_branch);
+
 typedef struct ice_metadata {
     int format_version;
     const char *uuid;     /* may be NULL in v1 */
@@ -91,13 +94,17 @@ int64_t ice_metadata_id_as_of(const ice_metadata *meta, int64_t time_ms);
 /* Whether `location` is among the earlier files in the metadata log. */
 bool ice_metadata_logs_file(const ice_metadata *meta, const char *location);
 
-/* Table properties. One that is absent or malformed gives the fallback. */
+/* Table properties. One that is absent, or a malformed number, gives the fallback. As in Java,
+ * any word but "true" is false. */
 const char *ice_metadata_property(const ice_metadata *meta, const char *key, const char *fallback);
 int64_t ice_metadata_property_int(const ice_metadata *meta, const char *key, int64_t fallback);
 bool ice_metadata_property_bool(const ice_metadata *meta, const char *key, bool fallback);
 
 /* The properties that hold locations, such as write.data.path; ends with NULL. */
 extern const char *const ice_path_properties[];
+
+/* The arrays whose members name a file under "statistics-path"; ends with NULL. */
+extern const char *const ice_statistics_lists[];
 
 /* Where new files go. NULL when memory runs out. */
 const char *ice_metadata_data_folder(ice_arena *arena, const ice_metadata *meta);

@@ -38,6 +38,10 @@ typedef struct ice_sort_order {
 /* No fields, or only void ones. */
 bool ice_spec_is_unpartitioned(const ice_spec *spec);
 
+/* A deep copy; NULL when memory runs out. */
+const ice_value *ice_partition_copy(ice_arena *arena, const ice_spec *spec,
+                                    const ice_value *partition);
+
 /* Appends bytes that are equal exactly for the same spec id and partition. */
 void ice_partition_key(ice_buf *out, const ice_spec *spec, const ice_value *partition);
 

@@ -68,6 +68,9 @@ typedef struct ice_schema {
     json_object *json;    /* borrowed */
 } ice_schema;
 
+/* Such as "decimal" or "list". */
+const char *ice_type_kind_name(ice_type_kind kind);
+
 /* The shared instance of a type that takes no parameters. */
 const ice_type *ice_type_of(ice_type_kind kind);
 

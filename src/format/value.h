@@ -36,6 +36,7 @@ bool ice_value_decode(ice_value *out, const ice_type *type, ice_slice bytes);
 /* Big-endian two's complement of 1 to 16 bytes. */
 ice_int128 ice_decimal_from_bytes(ice_slice bytes);
 void ice_decimal_to_bytes(uint8_t *out, size_t width, ice_int128 value);
+size_t ice_decimal_least_width(ice_int128 value);
 
 /* 10 to the power of 0 to 38. */
 ice_int128 ice_decimal_power(int exponent);

@@ -94,8 +94,8 @@ typedef ice_status (*ice_list_fn)(void *context, const char *uri, const ice_file
 ICE_RESULT ice_storage_list(ice_storage *storage, const char *folder, bool recursive,
                             ice_list_fn visit, void *context, ice_error *err);
 
-/* Deletes files, in parallel or in batches; a missing one counts as deleted. Goes on past
- * failures, sets their flags in `failed` (which may be NULL) and returns the first. */
+/* Deletes files or empty folders, in parallel or in batches; a missing one counts as deleted. Goes
+ * on past failures, sets their flags in `failed` (which may be NULL) and returns the first. */
 ICE_RESULT ice_storage_delete(ice_storage *storage, const char *const *uris, size_t count,
                               bool *failed, ice_error *err);
 
@@ -108,8 +108,8 @@ ICE_RESULT ice_storage_abort_uploads(int64_t *count, ice_storage *storage, const
 
 /* A whole file's checksum, comparable with another of the same `kind`. */
 typedef struct ice_checksum {
-    const char *kind; /* "crc32c" or "md5"; NULL if the store has none to give */
-    uint8_t bytes[16];
+    const char *kind;  /* "crc32c" or "md5"; NULL if the store has none to give */
+    uint8_t bytes[16]; /* a CRC is big-endian, and the rest zero */
 } ice_checksum;
 
 /* What the store can tell without sending the file over a network. */

@@ -1,0 +1,426 @@
+/* Routes each URI to its store, and does what is the same for all back ends. */
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/map.h"
+#include "base/random.h"
+#include "storage/backend.h"
+
+#define TEMPORARY_PREFIX ".icetow-"
+#define TEMPORARY_SUFFIX ".tmp"
+
+struct ice_storage {
+    ice_storage_settings settings;
+    pthread_mutex_t lock; /* guards `stores` */
+    ice_map stores;       /* by scheme and authority */
+};
+
+static const struct {
+    const char *scheme;
+    const ice_storage_backend *backend;
+} schemes[] = {
+    {"", &ice_local_backend},          {"file", &ice_local_backend},
+    {"s3", &ice_s3_backend},           {"s3a", &ice_s3_backend},
+    {"s3n", &ice_s3_backend},          {"hdfs", &ice_hdfs_backend},
+    {"webhdfs", &ice_webhdfs_backend}, {"swebhdfs", &ice_webhdfs_backend},
+};
+
+static const ice_storage_backend *backend_for(ice_slice scheme)
+{
+    for (size_t i = 0; i < ICE_COUNT(schemes); i++)
+        if (strlen(schemes[i].scheme) == scheme.len &&
+            (!scheme.len ||
+             strncasecmp(schemes[i].scheme, (const char *)scheme.data, scheme.len) == 0))
+            return schemes[i].backend;
+    return NULL;
+}
+
+static ice_status naming(ice_status rc, const char *uri, ice_error *err)
+{
+    if (rc != ICE_OK && rc != ICE_CANCELLED && err && !strstr(err->message, uri))
+        ice_error_prefix(err, "%s", uri);
+    return rc;
+}
+
+static ice_status store_for(ice_store **out, ice_storage *storage, const char *uri, ice_error *err)
+{
+    ice_status rc = ICE_OK;
+    ice_uri parts = ice_uri_split(uri);
+    ice_slice key = {(const uint8_t *)uri, (size_t)(parts.path - uri)};
+    ice_store *fresh = NULL;
+
+    pthread_mutex_lock(&storage->lock);
+    *out = ice_map_get(&storage->stores, key);
+    if (*out)
+        goto done;
+    const ice_storage_backend *backend = backend_for(parts.scheme);
+    if (!backend)
+        ICE_FAIL(ICE_UNSUPPORTED, "the scheme is not one of file, hdfs, webhdfs, s3, s3a and s3n");
+    ice_map_entry *slot = ice_map_insert(&storage->stores, key, NULL);
+    ICE_TRY_ALLOC(slot && (fresh = calloc(1, sizeof *fresh)));
+    *fresh = (ice_store){.backend = backend, .runtime = storage->settings.runtime};
+    ICE_TRY(backend->connect(&fresh->state, &storage->settings, uri, err));
+    slot->value = *out = fresh;
+    fresh = NULL;
+done:
+    pthread_mutex_unlock(&storage->lock);
+    free(fresh);
+    return naming(rc, uri, err);
+}
+
+ice_status ice_storage_new(ice_storage **out, const ice_storage_settings *settings, ice_error *err)
+{
+    ICE_CHECK_ALLOC(*out = malloc(sizeof **out));
+    **out = (ice_storage){.settings = *settings, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return ICE_OK;
+}
+
+void ice_storage_free(ice_storage *storage)
+{
+    if (!storage)
+        return;
+    for (size_t i = 0; i < storage->stores.entries.count; i++) {
+        ice_store *store = storage->stores.entries.items[i].value;
+        if (store)
+            store->backend->disconnect(store->state);
+        free(store);
+    }
+    ice_map_clear(&storage->stores);
+    free(storage);
+}
+
+ice_runtime *ice_storage_runtime(const ice_storage *storage)
+{
+    return storage->settings.runtime;
+}
+
+ice_status ice_storage_stat(ice_file_info *out, ice_storage *storage, const char *uri,
+                            ice_error *err)
+{
+    ice_store *store;
+    *out = (ice_file_info){0};
+    ICE_CHECK(store_for(&store, storage, uri, err));
+    return naming(store->backend->stat(out, store, uri, err), uri, err);
+}
+
+ice_status ice_storage_read(ice_buf *out, ice_storage *storage, const char *uri, size_t max_bytes,
+                            ice_error *err)
+{
+    ice_status rc;
+    ice_store *store;
+    ice_input *input = NULL;
+
+    ICE_TRY(store_for(&store, storage, uri, err));
+    if (store->backend->read_all) {
+        rc = store->backend->read_all(out, store, uri, max_bytes, err);
+        goto done;
+    }
+    ICE_TRY(ice_storage_open(&input, storage, uri, err));
+    size_t size = (size_t)input->size;
+    if (size > max_bytes)
+        ICE_FAIL(ICE_CORRUPT, "its %zu bytes are over the limit of %zu", size, max_bytes);
+    ICE_TRY_ALLOC(ice_buf_reserve(out, size));
+    ICE_TRY(ice_input_read(out->data + out->len, input, 0, size, err));
+    out->len += size;
+done:
+    ice_input_free(input);
+    return naming(rc, uri, err);
+}
+
+ice_status ice_storage_open(ice_input **out, ice_storage *storage, const char *uri, ice_error *err)
+{
+    ice_status rc;
+    ice_input *input = calloc(1, sizeof *input);
+
+    *out = NULL;
+    ICE_TRY_ALLOC(input && (input->uri = strdup(uri)));
+    ICE_TRY(store_for(&input->store, storage, uri, err));
+    ICE_TRY(input->store->backend->open(input, err));
+    *out = input;
+    input = NULL;
+done:
+    ice_input_free(input);
+    return naming(rc, uri, err);
+}
+
+int64_t ice_input_size(const ice_input *input)
+{
+    return input->size;
+}
+
+const char *ice_input_uri(const ice_input *input)
+{
+    return input->uri;
+}
+
+static ice_status check_range(const ice_input *input, int64_t offset, uint64_t len, ice_error *err)
+{
+    if (offset >= 0 && offset <= input->size && len <= (uint64_t)(input->size - offset))
+        return ICE_OK;
+    return ice_error_set(err, ICE_CORRUPT,
+                         "%s: %" PRIu64 " bytes at offset %" PRId64 " lie outside its %" PRId64
+                         " bytes; it may be truncated",
+                         input->uri, len, offset, input->size);
+}
+
+ice_status ice_input_read(void *out, ice_input *input, int64_t offset, size_t len, ice_error *err)
+{
+    ICE_CHECK(check_range(input, offset, len, err));
+    if (len == 0)
+        return ICE_OK;
+    return naming(input->store->backend->read(out, input, offset, len, err), input->uri, err);
+}
+
+ice_status ice_input_checksum(ice_checksum *out, ice_input *input, ice_error *err)
+{
+    *out = (ice_checksum){0};
+    if (!input->store->backend->checksum)
+        return ICE_OK;
+    return naming(input->store->backend->checksum(out, input, err), input->uri, err);
+}
+
+void ice_input_free(ice_input *input)
+{
+    if (!input)
+        return;
+    if (input->state)
+        input->store->backend->close_input(input);
+    free(input->uri);
+    free(input);
+}
+
+ice_status ice_storage_create(ice_output **out, ice_storage *storage, const char *uri,
+                              ice_write_mode mode, int64_t size_hint, ice_error *err)
+{
+    ice_status rc;
+    ice_output *output = calloc(1, sizeof *output);
+
+    *out = NULL;
+    ICE_TRY_ALLOC(output && (output->uri = strdup(uri)));
+    output->mode = mode;
+    output->size_hint = size_hint;
+    ICE_TRY(store_for(&output->store, storage, uri, err));
+    ICE_TRY(output->store->backend->create(output, err));
+    *out = output;
+    output = NULL;
+done:
+    ice_output_free(output);
+    return naming(rc, uri, err);
+}
+
+ice_status ice_output_write(ice_output *output, const void *data, size_t len, ice_error *err)
+{
+    if (len)
+        ICE_CHECK(naming(output->store->backend->write(output, data, len, err), output->uri, err));
+    output->size += (int64_t)len;
+    return ICE_OK;
+}
+
+static ice_status stream_range(ice_output *output, ice_input *input, int64_t offset, int64_t len,
+                               ice_error *err)
+{
+    ice_status rc = ICE_OK;
+    ice_runtime *runtime = output->store->runtime;
+    /* Sized so that all transfers fit in a quarter of the budget. Waiting for a share instead
+     * could deadlock, since the output may hold one or need one. */
+    size_t share = ice_budget_total(runtime) / 4 / (size_t)ice_runtime_jobs(runtime);
+    size_t step = ICE_MIN(input->store->backend->read_size, ICE_MAX(share, (size_t)64 << 10));
+    step = ICE_MIN(ice_runtime_step(runtime, step), (size_t)len);
+    uint8_t *buffer = malloc(step);
+
+    ICE_TRY_ALLOC(buffer);
+    for (int64_t end = offset + len; offset < end; offset += (int64_t)step) {
+        step = ICE_MIN(step, (size_t)(end - offset));
+        ICE_TRY(ice_input_read(buffer, input, offset, step, err));
+        ICE_TRY(ice_output_write(output, buffer, step, err));
+        ICE_TRY(ice_runtime_transferred(runtime, (int64_t)step, err));
+    }
+done:
+    free(buffer);
+    return rc;
+}
+
+ice_status ice_output_copy(ice_output *output, ice_input *input, int64_t offset, int64_t len,
+                           ice_error *err)
+{
+    const ice_storage_backend *backend = output->store->backend;
+    bool handled = false;
+
+    ICE_CHECK(check_range(input, offset, (uint64_t)len, err));
+    if (len == 0)
+        return ICE_OK;
+    if (backend->copy)
+        ICE_CHECK(
+            naming(backend->copy(&handled, output, input, offset, len, err), output->uri, err));
+    if (!handled)
+        return stream_range(output, input, offset, len, err);
+    output->size += len;
+    return ICE_OK;
+}
+
+int64_t ice_output_size(const ice_output *output)
+{
+    return output->size;
+}
+
+const char *ice_output_uri(const ice_output *output)
+{
+    return output->uri;
+}
+
+ice_status ice_output_commit(ice_output *output, ice_error *err)
+{
+    ICE_CHECK(naming(output->store->backend->commit(output, err), output->uri, err));
+    output->committed = true;
+    return ICE_OK;
+}
+
+void ice_output_free(ice_output *output)
+{
+    if (!output)
+        return;
+    if (output->state)
+        output->store->backend->close_output(output);
+    free(output->uri);
+    free(output);
+}
+
+ice_status ice_storage_write(ice_storage *storage, const char *uri, ice_write_mode mode,
+                             ice_slice bytes, ice_error *err)
+{
+    ice_status rc;
+    ice_output *output = NULL;
+    ICE_TRY(ice_storage_create(&output, storage, uri, mode, (int64_t)bytes.len, err));
+    ICE_TRY(ice_output_write(output, bytes.data, bytes.len, err));
+    ICE_TRY(ice_output_commit(output, err));
+done:
+    ice_output_free(output);
+    return rc;
+}
+
+ice_status ice_storage_flush(ice_storage *storage, ice_error *err)
+{
+    for (size_t i = 0;; i++) {
+        pthread_mutex_lock(&storage->lock);
+        bool more = i < storage->stores.entries.count;
+        ice_store *store = more ? storage->stores.entries.items[i].value : NULL;
+        pthread_mutex_unlock(&storage->lock);
+        if (!more)
+            return ICE_OK;
+        if (store && store->backend->flush)
+            ICE_CHECK(store->backend->flush(store, err));
+    }
+}
+
+ice_status ice_storage_list(ice_storage *storage, const char *folder, bool recursive,
+                            ice_list_fn visit, void *context, ice_error *err)
+{
+    ice_store *store;
+    ICE_CHECK(store_for(&store, storage, folder, err));
+    return naming(store->backend->list(store, folder, recursive, visit, context, err), folder, err);
+}
+
+typedef struct delete_batch {
+    ice_store *store;
+    size_t first;
+    size_t count;
+} delete_batch;
+
+typedef struct deletion {
+    const char *const *uris;
+    bool *failed;
+    ICE_VEC(delete_batch) batches;
+    pthread_mutex_t lock; /* guards `first_error` */
+    ice_error first_error;
+} deletion;
+
+static void note_failure(deletion *job, ice_status rc, const ice_error *err)
+{
+    pthread_mutex_lock(&job->lock);
+    if (job->first_error.status == ICE_OK) {
+        job->first_error = *err;
+        job->first_error.status = rc;
+    }
+    pthread_mutex_unlock(&job->lock);
+}
+
+static ice_status delete_one_batch(void *context, size_t index, int worker, ice_error *err)
+{
+    (void)worker;
+    deletion *job = context;
+    delete_batch batch = job->batches.items[index];
+    const char *const *uris = job->uris + batch.first;
+    bool *failed = job->failed + batch.first;
+
+    memset(failed, 0, batch.count);
+    ice_status rc = batch.store->backend->remove(batch.store, uris, batch.count, failed, err);
+    if (rc == ICE_OK)
+        return ICE_OK;
+    /* A request that failed as a whole flags no file. */
+    if (!memchr(failed, true, batch.count))
+        memset(failed, true, batch.count);
+    note_failure(job, batch.count == 1 ? naming(rc, uris[0], err) : rc, err);
+    return ICE_OK;
+}
+
+ice_status ice_storage_delete(ice_storage *storage, const char *const *uris, size_t count,
+                              bool *failed, ice_error *err)
+{
+    ice_status rc = ICE_OK;
+    ice_runtime *runtime = storage->settings.runtime;
+    bool *own_flags = failed ? NULL : malloc(count + 1);
+    deletion job = {uris, failed ? failed : own_flags, .lock = PTHREAD_MUTEX_INITIALIZER};
+
+    ICE_TRY_ALLOC(job.failed);
+    memset(job.failed, true, count);
+    for (size_t i = 0; i < count; i++) {
+        ice_store *store;
+        ice_error problem;
+        delete_batch *last = job.batches.count ? &job.batches.items[job.batches.count - 1] : NULL;
+        rc = store_for(&store, storage, uris[i], &problem);
+        if (rc != ICE_OK)
+            note_failure(&job, rc, &problem);
+        else if (last && last->store == store && last->first + last->count == i &&
+                 last->count < store->backend->delete_batch)
+            last->count++;
+        else
+            ICE_TRY_ALLOC(ICE_VEC_PUSH(&job.batches, (delete_batch){store, i, 1}));
+    }
+    /* An interrupted command still removes what it wrote. */
+    ICE_TRY(ice_parallel_cleanup(runtime, job.batches.count, ice_runtime_jobs(runtime),
+                                 delete_one_batch, &job, err));
+    if (job.first_error.status != ICE_OK)
+        ICE_FAIL(job.first_error.status, "%s", job.first_error.message);
+done:
+    ICE_VEC_CLEAR(&job.batches);
+    free(own_flags);
+    return rc;
+}
+
+ice_status ice_storage_abort_uploads(int64_t *count, ice_storage *storage, const char *folder,
+                                     int64_t before_ms, bool dry_run, ice_error *err)
+{
+    ice_store *store;
+    *count = 0;
+    ICE_CHECK(store_for(&store, storage, folder, err));
+    if (!store->backend->abort_uploads)
+        return ICE_OK;
+    return naming(store->backend->abort_uploads(count, store, folder, before_ms, dry_run, err),
+                  folder, err);
+}
+
+char *ice_storage_temporary_name(const char *uri)
+{
+    char *name;
+    int len = asprintf(&name, "%.*s" TEMPORARY_PREFIX "%016" PRIx64 TEMPORARY_SUFFIX,
+                       (int)(ice_uri_basename(uri) - uri), uri, (uint64_t)ice_random_id());
+    return len < 0 ? NULL : name;
+}
+
+bool ice_storage_is_temporary(const char *name)
+{
+    name = ice_uri_basename(name);
+    return ice_starts_with(name, TEMPORARY_PREFIX) && ice_ends_with(name, TEMPORARY_SUFFIX);
+}
