@@ -28,7 +28,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET
-  expat inih json-c krb5 krb5-gssapi libbrotlidec libbrotlienc libcrypto libcurl libdeflate libisal
+  expat json-c krb5 krb5-gssapi libbrotlidec libbrotlienc libcrypto libcurl libdeflate libisal
   liblz4 libpq libprotobuf-c libsasl2 libutf8proc libxxhash libzstd snappy sqlite3 yaml-0.1)
 find_library(MURMURHASH_LIBRARY murmurhash REQUIRED)
 find_library(ROARING_LIBRARY roaring REQUIRED)
@@ -47,11 +47,13 @@ target_compile_definitions(icetow_objects PRIVATE ICE_VERSION="${PROJECT_VERSION
 target_link_libraries(icetow_objects PUBLIC
   PkgConfig::DEPS ${MURMURHASH_LIBRARY} ${ROARING_LIBRARY} Threads::Threads m)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.c)
-  file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-  add_executable(icetow ${cli_sources})
-  target_link_libraries(icetow PRIVATE icetow_objects)
-endif()
+add_library(icetow_shared SHARED)
+target_link_libraries(icetow_shared PRIVATE icetow_objects)
+set_target_properties(icetow_shared PROPERTIES OUTPUT_NAME icetow SOVERSION 0)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(icetow ${cli_sources})
+target_link_libraries(icetow PRIVATE icetow_objects)
 
 if(ICETOW_TESTS)
   enable_testing()

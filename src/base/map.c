@@ -62,7 +62,7 @@ ice_map_entry *ice_map_insert(ice_map *map, ice_slice key, bool *added)
         *added = !*slot;
     if (!*slot) {
         key.data = ice_arena_copy(&map->keys, key.data, key.len);
-        if (!key.data || !ICE_VEC_PUSH(&map->entries, (ice_map_entry){key, NULL}))
+        if (!key.data || !ICE_VEC_PUSH(&map->entries, (ice_map_entry){.key = key, .number = 0}))
             return NULL;
         *slot = (uint64_t)hash << 32 | map->entries.count;
     }

@@ -7,7 +7,10 @@
 
 typedef struct ice_map_entry {
     ice_slice key; /* the map's own copy, with a NUL after it */
-    void *value;
+    union {
+        void *value;
+        int64_t number; /* instead, for a map of counts */
+    };
 } ice_map_entry;
 
 /* Starts as {0}. Many threads may look up while none inserts. */

@@ -29,6 +29,12 @@ typedef struct ice_manifest_file {
 /* A row with all that is optional absent, and sequence numbers of 0. */
 ice_manifest_file ice_manifest_file_blank(void);
 
+/* Whether the row says that the manifest has no live entry. */
+static inline bool ice_manifest_is_spent(const ice_manifest_file *row)
+{
+    return row->added_files == 0 && row->existing_files == 0;
+}
+
 /* Starts as {0}, and owns all that its rows point to. */
 typedef struct ice_manifest_list {
     ICE_VEC(ice_manifest_file) manifests;
@@ -78,13 +84,14 @@ void ice_manifest_reader_free(ice_manifest_reader *reader);
 
 typedef struct ice_manifest_writer ice_manifest_writer;
 
-/* A manifest in the table's format version. With `from`, which may be NULL and must outlive the
- * writer, it also has the unknown fields of that reader's entries. */
+/* A manifest in the table's format version. With `from`, which may be NULL, it
+ * also has the unknown fields of that reader's entries. */
 ICE_RESULT ice_manifest_writer_new(ice_manifest_writer **out, const ice_metadata *meta,
                                    const ice_spec *spec, bool holds_deletes,
                                    const ice_manifest_reader *from, ice_error *err);
 
-/* A manifest with `from`'s own header and schema. The same entries give the same bytes. */
+/* A manifest with `from`'s own header and schema, which it borrows. The same entries give the same
+ * bytes. */
 ICE_RESULT ice_manifest_writer_like(ice_manifest_writer **out, const ice_manifest_reader *from,
                                     ice_error *err);
 ICE_RESULT ice_manifest_writer_add(ice_manifest_writer *writer, const ice_entry *entry,

@@ -27,6 +27,9 @@ struct ice_plan {
 /* A zeroed plan of `kind->size` bytes; NULL when memory runs out. */
 void *ice_plan_new(const ice_plan_kind *kind, ice_session *session);
 
+/* Ends an ice_*_plan() call: hands the plan over if `rc` is ICE_OK, and otherwise frees it. */
+ICE_RESULT ice_plan_finish(ice_plan **out, ice_plan *plan, ice_status rc);
+
 /* Sets the plan's operation id to a copy of `given`, or to a fresh one if that is NULL. */
 ICE_RESULT ice_plan_set_operation_id(ice_plan *plan, const char *given, ice_error *err);
 

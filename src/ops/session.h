@@ -14,9 +14,8 @@ struct ice_session {
     ice_config *config;
     ice_storage *storage;  /* for paths, which belong to no catalog */
     const char *zone_name; /* from the options or Spark's settings; NULL if neither set one */
-    pthread_mutex_t lock;  /* guards the rest */
+    pthread_mutex_t lock;  /* guards `catalogs` */
     ice_map catalogs;
-    struct ice_zone *zone;
     ice_arena arena;
 };
 

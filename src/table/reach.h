@@ -6,7 +6,7 @@
 #include "table/table.h"
 
 typedef enum ice_file_kind {
-    ICE_KIND_DATA,
+    ICE_KIND_DATA, /* the first three equal ice_content's */
     ICE_KIND_POSITION_DELETES,
     ICE_KIND_EQUALITY_DELETES,
     ICE_KIND_MANIFEST,

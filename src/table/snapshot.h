@@ -10,8 +10,8 @@ typedef struct ice_snapshot_edit {
     /* Durable and checked. A file whose sequence_number is set keeps it as its data sequence
      * number, and likewise its first_row_id. */
     ice_files added;
-    /* Each must still be live, or the commit is a conflict. Vectors of removed data files go with
-     * them unasked. */
+    /* Each must still be live, or the commit is a conflict. Position deletes that are only for
+     * a removed data file go with it unasked. */
     ice_files removed;
     bool keeps_rows;          /* the operation is "replace" */
     bool merge_manifests;     /* rewrite small manifests into few, whatever the table's settings */

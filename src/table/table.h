@@ -49,6 +49,13 @@ const char *ice_table_resolve(ice_arena *arena, const ice_table *table, const ch
 /* Whether a resolved URI lies inside the table's location or one of its path properties. */
 bool ice_table_owns(const ice_table *table, const char *uri);
 
+/* How many metadata files to read at once: more where each read waits on a network. */
+int ice_table_read_width(const ice_table *table);
+
+/* Appends a metadata file's bytes, by its recorded path. */
+ICE_RESULT ice_table_read_file(ice_buf *out, const ice_table *table, const char *path,
+                               ice_error *err);
+
 /* These name the file in errors. */
 ICE_RESULT ice_table_read_manifest_list(ice_manifest_list *out, const ice_table *table,
                                         const ice_snapshot *snapshot, ice_error *err);
