@@ -14,6 +14,8 @@
 #include "icetow/report.h"
 #include "icetow/rollback.h"
 #include "icetow/rows.h"
+#include "icetow/scan.h"
 #include "icetow/session.h"
+#include "icetow/verify.h"
 
 #endif

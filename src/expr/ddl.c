@@ -1,6 +1,7 @@
 #include "expr/ddl.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 #include "base/map.h"
 #include "column/text.h"
@@ -402,4 +403,56 @@ ice_status ice_spec_from_text(ice_spec *out, ice_arena *arena, const char *text,
     ICE_CHECK(ice_parser_init(&parser, arena, ice_slice_of(text), err));
     ICE_CHECK(ice_parse_spec(out, &parser, schema, err));
     return expect_list_end(&parser, err);
+}
+
+void ice_format_name(ice_buf *out, const char *name)
+{
+    static const char *const keywords[] = {"and",  "case", "false",  "from", "not",
+                                           "null", "or",   "select", "true", "where"};
+    bool bare = *name && !isdigit((unsigned char)*name);
+
+    for (const char *c = name; *c; c++)
+        bare &= *c == '_' || ((unsigned char)*c < 0x80 && isalnum((unsigned char)*c));
+    for (size_t i = 0; i < ICE_COUNT(keywords); i++)
+        bare &= strcasecmp(name, keywords[i]) != 0;
+    ice_buf_puts(out, bare ? "" : "`");
+    for (const char *c = name; *c; c++)
+        ice_buf_append(out, *c == '`' ? "``" : c, *c == '`' ? 2 : 1);
+    ice_buf_puts(out, bare ? "" : "`");
+}
+
+static void format_path(ice_buf *out, const ice_type *type, int32_t id)
+{
+    for (size_t i = 0; i < type->field_count; i++) {
+        const ice_field *field = &type->fields[i];
+        if (field->id != id && !ice_type_find_id(field->type, id))
+            continue;
+        ice_format_name(out, field->name);
+        ice_buf_puts(out, field->id == id ? "" : ".");
+        format_path(out, field->type, id);
+        return;
+    }
+}
+
+void ice_format_transform(ice_buf *out, ice_transform transform, const ice_type *schema,
+                          int32_t source_id)
+{
+    static const char *const names[] = {
+        [ICE_TRANSFORM_BUCKET] = "bucket", [ICE_TRANSFORM_TRUNCATE] = "truncate",
+        [ICE_TRANSFORM_YEAR] = "years",    [ICE_TRANSFORM_MONTH] = "months",
+        [ICE_TRANSFORM_DAY] = "days",      [ICE_TRANSFORM_HOUR] = "hours",
+        [ICE_TRANSFORM_VOID] = "void",     [ICE_TRANSFORM_UNKNOWN] = "unknown",
+    };
+    const char *name = names[transform.kind];
+
+    if (name)
+        ice_buf_printf(out, "%s(", name);
+    if (transform.kind == ICE_TRANSFORM_BUCKET || transform.kind == ICE_TRANSFORM_TRUNCATE)
+        ice_buf_printf(out, "%d, ", transform.width);
+    if (ice_type_find_id(schema, source_id))
+        format_path(out, schema, source_id);
+    else
+        ice_buf_printf(out, "dropped column %d", source_id);
+    if (name)
+        ice_buf_putc(out, ')');
 }

@@ -29,7 +29,14 @@ ICE_RESULT ice_parse_partition_field(ice_partition_field *out, ice_parser *parse
 ICE_RESULT ice_parse_spec(ice_spec *out, ice_parser *parser, const ice_type *schema,
                           ice_error *err);
 
-/* The same for a whole text, such as an option's value. */
+/* Appends a name, in backticks unless an expression would read it back bare. */
+void ice_format_name(ice_buf *out, const char *name);
+
+/* Appends a transform of a column as ice_parse_partition_field() reads it. */
+void ice_format_transform(ice_buf *out, ice_transform transform, const ice_type *schema,
+                          int32_t source_id);
+
+/* Parsing a whole text, such as an option's value. */
 ICE_RESULT ice_columns_from_text(const ice_type **out, ice_arena *arena, const char *text,
                                  ice_error *err);
 ICE_RESULT ice_spec_from_text(ice_spec *out, ice_arena *arena, const char *text,

@@ -13,7 +13,7 @@ typedef struct ice_delete_set {
     ICE_VEC(const ice_data_file *) files;
     const ice_type *schema; /* what is read of them */
     ice_file_opener *opener;
-    size_t last_task; /* only for counting `users` */
+    size_t last_task; /* a task uses a set of keys once, however many of its files it lists */
 
     pthread_mutex_t lock; /* guards `loaded` and `users`, and is held while loading */
     bool loaded;
@@ -117,7 +117,7 @@ static ice_status add_task(ice_deletes *deletes, const ice_file_task *task, size
         ice_delete_set *set = ice_map_get(&deletes->set_of_file, ICE_KEY(file));
         if (!set)
             ICE_CHECK(add_file(&set, deletes, file, schema, err));
-        set->users += set->last_task != index;
+        set->users += !holds_keys(set) || set->last_task != index;
         set->last_task = index;
     }
     return ICE_OK;

@@ -1,0 +1,39 @@
+#include "cli/cli.h"
+
+static int run(cli_call *call)
+{
+    const ice_verify_options options = {call->args.items[0], call->args.items[1], call->at,
+                                        cli_text(call, "where"), cli_text(call, "by")};
+    ice_report *report;
+
+    if (ice_verify(&report, call->session, &options, &call->error) != ICE_OK)
+        return cli_fail(call);
+    return cli_print_report(call, report);
+}
+
+const cli_command cli_verify_command = {
+    .name = "verify",
+    .arguments = "A B",
+    .summary = "Compare two tables' columns, counts and content",
+    .description = "Reads every row of both, and names the partitions that differ. It exits with 1 "
+                   "if there is a difference. The order of rows and columns, field ids and "
+                   "partitioning are not differences. --snapshot, --as-of and --ref apply to A.",
+    .options =
+        (const cli_option[]){
+            {"where", CLI_TEXT, "PREDICATE",
+             .help = "compare only the rows for which this is true"},
+            {"by", CLI_TEXT, "LIST",
+             .help = "group by these names or expressions instead of by partition"},
+            {0},
+        },
+    .groups = CLI_AT,
+    .examples =
+        (const cli_example[]){
+            {"A table and its copy:", "icetow verify hive.logs.events glue.logs.events"},
+            {"Which hosts differ on one day:", "icetow verify hive.logs.events glue.logs.events "
+                                               "--where \"dt = '2026-08-18'\" --by host"},
+            {"What has changed since a tag:", "icetow verify db.events db.events --ref audit"},
+            {0},
+        },
+    .run = run,
+};

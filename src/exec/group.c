@@ -1,0 +1,295 @@
+/* Each part of the key is first numbered by itself. Those numbers are then joined in pairs, so a
+ * key of any width costs look-ups of integers only. */
+#include "exec/group.h"
+
+#include <math.h>
+
+#include "base/map.h"
+#include "base/random.h"
+#include "exec/hash.h"
+
+#define NO_CODE UINT32_MAX
+
+/* Numbers distinct words. Open addressing; a slot is free while its code is NO_CODE. */
+typedef struct word_table {
+    struct word_slot {
+        uint64_t word;
+        uint32_t code;
+    } * slots;
+    size_t size; /* a power of two */
+    uint64_t seed;
+    uint32_t count;
+} word_table;
+
+typedef struct key_part {
+    word_table words; /* values of up to 8 bytes; its count numbers `texts` and NULL too */
+    ice_map texts;    /* all other values */
+    size_t text_bytes;
+    uint32_t null_code;
+    word_table pairs; /* the code of the parts before this one, with its own */
+    uint64_t serial;
+    ice_buf entry_codes; /* of the dictionary last seen; NO_CODE until an entry is used */
+} key_part;
+
+struct ice_groups {
+    ice_batch keys;
+    key_part *parts;
+    ice_buf codes;
+    ice_buf scratch;
+    bool failed; /* for want of memory */
+};
+
+static struct word_slot *find_slot(const word_table *table, uint64_t word)
+{
+    size_t at = ice_hash_mix(word ^ table->seed) & (table->size - 1);
+
+    while (table->slots[at].code != NO_CODE && table->slots[at].word != word)
+        at = (at + 1) & (table->size - 1);
+    return &table->slots[at];
+}
+
+/* Makes room for `more` new words. */
+static bool reserve_words(word_table *table, size_t more)
+{
+    word_table grown = *table;
+
+    if (table->slots && (table->count + more) * 4 <= table->size * 3)
+        return true;
+    for (grown.size = 16; (table->count + more) * 4 > grown.size * 3;)
+        grown.size *= 2;
+    grown.slots = malloc(grown.size * sizeof(*grown.slots));
+    if (!grown.slots)
+        return false;
+    memset(grown.slots, 0xff, grown.size * sizeof(*grown.slots));
+    for (size_t i = 0; table->slots && i < table->size; i++) {
+        if (table->slots[i].code != NO_CODE)
+            *find_slot(&grown, table->slots[i].word) = table->slots[i];
+    }
+    free(table->slots);
+    *table = grown;
+    return true;
+}
+
+static uint32_t code_of_word(word_table *table, uint64_t word)
+{
+    struct word_slot *slot = find_slot(table, word);
+
+    if (slot->code == NO_CODE)
+        *slot = (struct word_slot){word, table->count++};
+    return slot->code;
+}
+
+static double canonical_real(double real)
+{
+    return isnan(real) ? NAN : real + 0.0;
+}
+
+static bool is_word(const ice_type *type)
+{
+    return type->kind < ICE_TYPE_STRING && type->kind != ICE_TYPE_DECIMAL;
+}
+
+static void append_key(ice_buf *out, const ice_column *column, size_t row)
+{
+    ice_value value = ice_column_get(column, row);
+
+    if (!ice_type_is_nested(column->type)) {
+        if (ice_type_is_floating(column->type))
+            value.real = canonical_real(value.real);
+        ice_value_key(out, column->type, &value);
+        return;
+    }
+    bool is_struct = column->type->kind == ICE_TYPE_STRUCT;
+    uint32_t first = is_struct ? (uint32_t)row : ice_column_offsets(column)[row];
+    uint32_t end = is_struct ? first + 1 : ice_column_offsets(column)[row + 1];
+    uint32_t length = value.is_null ? NO_CODE : end - first;
+    ice_buf_append(out, &length, sizeof(length));
+    for (uint32_t item = first; item < end; item++) {
+        for (size_t i = 0; i < column->type->field_count; i++)
+            append_key(out, &column->children[i], item);
+    }
+}
+
+static uint32_t code_of_text(ice_groups *groups, key_part *part, ice_slice text)
+{
+    bool added = false;
+    ice_map_entry *entry = ice_map_insert(&part->texts, text, &added);
+    uint32_t code = part->words.count;
+
+    if (!entry) {
+        groups->failed = true;
+    } else if (added) {
+        memcpy((void *)&entry->value, &code, sizeof(code));
+        part->words.count++;
+        part->text_bytes += text.len;
+    } else {
+        memcpy(&code, (const void *)&entry->value, sizeof(code));
+    }
+    return code;
+}
+
+static uint32_t code_of_null(key_part *part)
+{
+    if (part->null_code == NO_CODE)
+        part->null_code = part->words.count++;
+    return part->null_code;
+}
+
+static uint32_t code_of_row(ice_groups *groups, key_part *part, const ice_column *column,
+                            size_t row)
+{
+    ice_value value = ice_column_get(column, row);
+
+    if (value.is_null)
+        return code_of_null(part);
+    if (ice_type_is_floating(column->type))
+        value.real = canonical_real(value.real);
+    if (is_word(column->type))
+        return code_of_word(&part->words, (uint64_t)value.integer);
+    if (ice_type_is_bytes(column->type))
+        return code_of_text(groups, part, value.bytes);
+    groups->scratch.len = 0;
+    append_key(&groups->scratch, column, row);
+    return code_of_text(groups, part, ice_buf_slice(&groups->scratch));
+}
+
+static bool code_indexes(uint32_t *restrict codes, ice_groups *groups, key_part *part,
+                         const ice_column *column)
+{
+    const ice_column *entries = &column->dictionary->entries;
+    const uint32_t *indexes = ICE_COLUMN_VALUES(uint32_t, column);
+    const uint8_t *valid = ice_column_valid(column);
+    uint32_t *known =
+        (uint32_t *)(void *)ice_buf_reserve(&part->entry_codes, entries->length * sizeof(uint32_t));
+
+    if (!known)
+        return false;
+    if (part->serial != column->dictionary->serial)
+        memset(known, 0xff, entries->length * sizeof(*known));
+    part->serial = column->dictionary->serial;
+    for (size_t row = 0, count = column->length; row < count; row++) {
+        uint32_t code = valid && !valid[row] ? code_of_null(part) : known[indexes[row]];
+        if (__builtin_expect(code == NO_CODE, 0))
+            code = known[indexes[row]] = code_of_row(groups, part, entries, indexes[row]);
+        codes[row] = code;
+    }
+    return true;
+}
+
+static bool code_column(uint32_t *codes, ice_groups *groups, key_part *part,
+                        const ice_column *column)
+{
+    size_t most_new = column->dictionary
+                          ? ICE_MIN(column->dictionary->entries.length, column->length)
+                          : column->length;
+
+    if (is_word(column->type) && !reserve_words(&part->words, most_new))
+        return false;
+    if (column->dictionary)
+        return code_indexes(codes, groups, part, column);
+    for (size_t row = 0; row < column->length; row++)
+        codes[row] = code_of_row(groups, part, column, row);
+    return true;
+}
+
+static bool join_codes(uint32_t *ids, const uint32_t *codes, size_t count, word_table *pairs)
+{
+    if (!reserve_words(pairs, count))
+        return false;
+    for (size_t row = 0; row < count; row++)
+        ids[row] = code_of_word(pairs, (uint64_t)ids[row] << 32 | codes[row]);
+    return true;
+}
+
+static ice_status keep_key(ice_column *kept, const ice_column *column, size_t row, ice_error *err)
+{
+    ice_value value = ice_column_get(column, row);
+
+    if (ice_type_is_nested(column->type))
+        return ice_column_append_range(kept, column, row, 1, err);
+    if (ice_type_is_floating(column->type))
+        value.real = canonical_real(value.real);
+    return ice_column_append(kept, &value, err);
+}
+
+ice_status ice_groups_assign(uint32_t *ids, ice_groups *groups, const ice_column *const *keys,
+                             size_t count, ice_error *err)
+{
+    size_t width = groups->keys.type->field_count, total = count > 0;
+    uint32_t *codes = (uint32_t *)(void *)ice_buf_reserve(&groups->codes, count * sizeof(uint32_t));
+
+    ICE_CHECK_ALLOC(codes);
+    if (groups->keys.length + count > ICE_COLUMN_MAX)
+        return ice_error_set(err, ICE_UNSUPPORTED, "there are more than 2^31 groups");
+    if (width == 0 && count > 0)
+        memset(ids, 0, count * sizeof(*ids));
+    for (size_t i = 0; i < width; i++) {
+        key_part *part = &groups->parts[i];
+        ICE_CHECK_ALLOC(code_column(i ? codes : ids, groups, part, keys[i]) &&
+                        (i == 0 || join_codes(ids, codes, count, &part->pairs)));
+        total = i ? part->pairs.count : part->words.count;
+    }
+    ICE_CHECK_ALLOC(!groups->failed && !groups->scratch.failed);
+    for (size_t row = 0; groups->keys.length < total; row++) {
+        if (ids[row] != groups->keys.length)
+            continue;
+        for (size_t i = 0; i < width; i++)
+            ICE_CHECK(keep_key(&groups->keys.children[i], keys[i], row, err));
+        ICE_CHECK(ice_column_end_row(&groups->keys, err));
+    }
+    return ICE_OK;
+}
+
+ice_status ice_groups_new(ice_groups **out, const ice_type *schema, ice_error *err)
+{
+    ice_groups *groups = calloc(1, sizeof(*groups));
+    uint64_t seed = (uint64_t)ice_random_id(); /* so that no data can make all keys collide */
+    ice_status rc;
+
+    *out = NULL;
+    ICE_TRY_ALLOC(groups);
+    ICE_TRY(ice_column_init(&groups->keys, schema, err));
+    ICE_TRY_ALLOC(groups->parts = calloc(schema->field_count + 1, sizeof(*groups->parts)));
+    for (size_t i = 0; i < schema->field_count; i++)
+        groups->parts[i] = (key_part){.words.seed = seed, .pairs.seed = seed, .null_code = NO_CODE};
+    *out = groups;
+    groups = NULL;
+done:
+    ice_groups_free(groups);
+    return rc;
+}
+
+void ice_groups_free(ice_groups *groups)
+{
+    if (!groups)
+        return;
+    for (size_t i = 0; groups->parts && i < groups->keys.type->field_count; i++) {
+        free(groups->parts[i].words.slots);
+        free(groups->parts[i].pairs.slots);
+        ice_map_clear(&groups->parts[i].texts);
+        ice_buf_clear(&groups->parts[i].entry_codes);
+    }
+    free(groups->parts);
+    ice_column_clear(&groups->keys);
+    ice_buf_clear(&groups->codes);
+    ice_buf_clear(&groups->scratch);
+    free(groups);
+}
+
+const ice_batch *ice_groups_keys(const ice_groups *groups)
+{
+    return &groups->keys;
+}
+
+size_t ice_groups_memory(const ice_groups *groups)
+{
+    size_t bytes = ice_column_bytes(&groups->keys);
+
+    for (size_t i = 0; i < groups->keys.type->field_count; i++) {
+        const key_part *part = &groups->parts[i];
+        bytes += (part->words.size + part->pairs.size) * sizeof(struct word_slot) +
+                 part->text_bytes + part->texts.entries.cap * sizeof(ice_map_entry) +
+                 part->texts.slot_count * sizeof(uint64_t);
+    }
+    return bytes;
+}

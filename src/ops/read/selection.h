@@ -1,0 +1,45 @@
+/* The rows that a user names: a table at some point, or a Parquet file, and a predicate. */
+#ifndef ICE_OPS_READ_SELECTION_H
+#define ICE_OPS_READ_SELECTION_H
+
+#include "exec/tally.h"
+#include "expr/terms.h"
+#include "ops/session.h"
+#include "table/read.h"
+#include "table/read_file.h"
+
+typedef struct ice_selection {
+    ice_session *session;
+    const char *name;
+    ice_table *table;             /* NULL for a Parquet file */
+    const ice_snapshot *snapshot; /* or NULL */
+    ice_binder binder;            /* has the schema */
+    const ice_expr *filter;
+    ice_scan_plan plan;
+    ice_data_file lone_record; /* these two are a Parquet file's */
+    ice_open_file lone_file;
+    ice_arena arena;
+} ice_selection;
+
+/* `now_ms` is the time that `current_date` and the like mean. */
+ICE_RESULT ice_selection_open(ice_selection **out, ice_session *session, const char *name,
+                              const ice_at *at, const char *where, int64_t now_ms, ice_error *err);
+void ice_selection_free(ice_selection *selection);
+
+/* Parses and binds a list such as `host, date(ts)`; a NULL text is empty. */
+ICE_RESULT ice_selection_terms(ice_terms *out, ice_selection *selection, const char *text,
+                               ice_error *err);
+
+/* Finds the files, once. */
+ICE_RESULT ice_selection_plan(ice_selection *selection, ice_error *err);
+
+/* How to read the planned files; a NULL `columns` is all. */
+ice_read_options ice_selection_read_options(const ice_selection *selection,
+                                            const ice_type *columns);
+
+/* Plans, and adds up the rows by `keys`, which are bound. With a `shape` (see ice_hasher_new())
+ * every row is read and hashed; without, a file is read only if its manifest entry cannot tell. */
+ICE_RESULT ice_selection_tally(ice_tally *out, ice_selection *selection, const ice_terms *keys,
+                               const ice_type *shape, ice_error *err);
+
+#endif
