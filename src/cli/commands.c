@@ -20,14 +20,15 @@ static const cli_command *const moving[] = {&cli_migrate_command, &cli_sync_comm
                                             &cli_restore_command, &cli_verify_command};
 static const cli_command *const rows[] = {&cli_create_command, &cli_load_command, &cli_scan_command,
                                           &cli_count_command, &cli_sql_command};
-static const cli_command *const inspecting[] = {
-    &cli_ls_command,         &cli_describe_command, &cli_snapshots_command, &cli_history_command,
-    &cli_partitions_command, &cli_files_command,    &cli_doctor_command};
+static const cli_command *const inspecting[] = {&cli_ls_command,         &cli_describe_command,
+                                                &cli_snapshots_command,  &cli_history_command,
+                                                &cli_partitions_command, &cli_files_command};
 static const cli_command *const upkeep[] = {&cli_rollback_command, &cli_expire_command,
                                             &cli_compact_command, &cli_orphans_command,
                                             &cli_check_command};
 static const cli_command *const steps[] = {&cli_rewrite_path_command, &cli_copy_command,
                                            &cli_register_command};
+static const cli_command *const setup[] = {&cli_doctor_command, &cli_completion_command};
 
 #define ALL_OF(commands) commands, sizeof(commands) / sizeof((commands)[0])
 
@@ -37,6 +38,7 @@ const cli_section cli_sections[] = {
     {"Inspect", ALL_OF(inspecting)},
     {"Maintain", ALL_OF(upkeep)},
     {"Move a table step by step", ALL_OF(steps)},
+    {"Set up", ALL_OF(setup)},
     {0},
 };
 
@@ -50,15 +52,25 @@ static const char *const synonyms[][2] = {
     {"vacuum", "expire"}, {"optimize", "compact"}, {"fsck", "check"},      {"config", "doctor"},
 };
 
-const cli_command *cli_find_command(const char *name)
+const cli_command *cli_command_at(size_t index)
 {
     for (const cli_section *section = cli_sections; section->title; section++) {
         for (size_t i = 0; i < section->count; i++) {
-            if (section->commands[i] && strcmp(section->commands[i]->name, name) == 0)
+            if (section->commands[i] && index-- == 0)
                 return section->commands[i];
         }
     }
     return NULL;
+}
+
+const cli_command *cli_find_command(const char *name)
+{
+    const cli_command *command;
+    for (size_t i = 0; (command = cli_command_at(i)); i++) {
+        if (strcmp(command->name, name) == 0)
+            break;
+    }
+    return command;
 }
 
 static size_t smaller(size_t a, size_t b)
@@ -107,16 +119,13 @@ void cli_guess_consider(cli_guess *guess, const char *candidate)
 const char *cli_suggest_command(const char *typed)
 {
     cli_guess guess = {.typed = typed};
+    const cli_command *command;
 
     for (size_t i = 0; i < sizeof(synonyms) / sizeof(synonyms[0]); i++) {
         if (strcmp(typed, synonyms[i][0]) == 0)
             return synonyms[i][1];
     }
-    for (const cli_section *section = cli_sections; section->title; section++) {
-        for (size_t i = 0; i < section->count; i++) {
-            if (section->commands[i])
-                cli_guess_consider(&guess, section->commands[i]->name);
-        }
-    }
+    for (size_t i = 0; (command = cli_command_at(i)); i++)
+        cli_guess_consider(&guess, command->name);
     return guess.best;
 }

@@ -15,6 +15,7 @@ typedef struct cli_section {
 extern const cli_section cli_sections[]; /* ends with {0} */
 
 /* NULL if there is none. */
+const cli_command *cli_command_at(size_t index);
 const cli_command *cli_find_command(const char *name);
 const char *cli_suggest_command(const char *typed);
 
@@ -42,18 +43,37 @@ extern const cli_option cli_common_options[];
 /* The command's own options and then its groups', without the common ones; NULL past the end. */
 const cli_option *cli_option_at(const cli_command *command, size_t index);
 
+/* The common options, and then those of the command, which may be NULL. */
+const cli_option *cli_any_option_at(const cli_command *command, size_t index);
+
 /* The option that `word` spells, as --name, --name=value or -x; or NULL. `command` may be NULL. */
 const cli_option *cli_find_option(const cli_command *command, const char *word);
+bool cli_takes_next_word(const cli_option *option, const char *word);
+
+/* Where the command's name is or would be: common options may come before it. */
+size_t cli_find_name(ice_strings words);
 
 /* Fills `call` from its `command` and `argv`, the words after the program's name, of which the one
  * at `name_index` is the command's name. Returns an exit code, having reported any mistake. */
 int cli_parse(cli_call *call, size_t name_index);
 void cli_call_clear(cli_call *call);
 
-/* help.c */
+/* help.c and manual.c */
 
+#define CLI_PURPOSE "Move, restore and maintain Apache Iceberg tables without Spark"
+extern const char cli_naming_help[];
+extern const char cli_exit_help[];
+
+void cli_print_manual(FILE *out);
 void cli_print_overview(FILE *out);
 void cli_print_help(FILE *out, const cli_command *command);
+
+/* cmd_completion.c */
+
+extern const cli_command cli_completion_command;
+
+/* Prints what the last of `words` may become; nothing makes the shell offer files. */
+int cli_complete(cli_call *call, ice_strings words);
 
 /* terminal.c */
 

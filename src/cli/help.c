@@ -5,6 +5,16 @@
 #define WIDTH 80
 #define HELP_COLUMN 26
 
+const char cli_naming_help[] =
+    "A table is named catalog.namespace.table, or namespace.table in the default catalog. For "
+    "reading, the path or URI of its folder or metadata.json will do. Catalogs come from --conf, "
+    ".pyiceberg.yaml and Spark's and Hadoop's files; with none, tables are kept in a local one.";
+
+const char cli_exit_help[] =
+    "Exit codes: 0 done; 1 failed, or found a difference or damage; 2 wrong usage, or not "
+    "confirmed; 3 the source has too few rows; 4 no such catalog, table or snapshot; 5 conflict; "
+    "6 the commit's outcome is unknown; 130 interrupted.";
+
 /* Continues a line that has reached `indent`, and ends it. */
 static void print_wrapped(FILE *out, const char *text, int indent)
 {
@@ -81,9 +91,7 @@ void cli_print_help(FILE *out, const cli_command *command)
 
 void cli_print_overview(FILE *out)
 {
-    fputs("Usage: icetow COMMAND [ARGUMENT...] [OPTION...]\n\n"
-          "Move, restore and maintain Apache Iceberg tables without Spark.\n",
-          out);
+    fputs("Usage: icetow COMMAND [ARGUMENT...] [OPTION...]\n\n" CLI_PURPOSE ".\n", out);
     for (const cli_section *section = cli_sections; section->title; section++) {
         fprintf(out, "\n%s:\n", section->title);
         for (size_t i = 0; i < section->count; i++) {
@@ -93,12 +101,9 @@ void cli_print_overview(FILE *out)
         }
     }
     fputc('\n', out);
-    print_wrapped(out,
-                  "A table is named catalog.namespace.table, or namespace.table in the default "
-                  "catalog. For reading, the path or URI of its folder or metadata.json will do. "
-                  "Catalogs come from --conf, .pyiceberg.yaml and Spark's and Hadoop's files; with "
-                  "none, tables are kept in a local one.",
-                  0);
+    print_wrapped(out, cli_naming_help, 0);
+    fputc('\n', out);
+    print_wrapped(out, cli_exit_help, 0);
     fputs("\nTry it:\n"
           "  icetow load db.events events.csv --create\n"
           "  icetow scan db.events --limit 10\n\n"

@@ -6,17 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Where the command's name is: common options may come before it. */
-static size_t find_name(ice_strings words)
-{
-    size_t index = 0;
-    const cli_option *option;
-
-    while (index < words.count && (option = cli_find_option(NULL, words.items[index])))
-        index += option->kind == CLI_FLAG || strchr(words.items[index], '=') ? 1 : 2;
-    return index;
-}
-
 static bool has_word(ice_strings words, const char *word)
 {
     for (size_t i = 0; i < words.count && strcmp(words.items[i], "--") != 0; i++) {
@@ -51,6 +40,8 @@ static int show_help(cli_call *call, const char *name)
 
     if (command)
         cli_print_help(stdout, command);
+    else if (name && strcmp(name, "--man") == 0)
+        cli_print_manual(stdout);
     else if (name)
         return unknown_command(call, name);
     else
@@ -80,7 +71,7 @@ static int run_parsed(cli_call *call)
 static int dispatch(cli_call *call, char **argv)
 {
     ice_strings words = call->argv;
-    size_t at = find_name(words);
+    size_t at = cli_find_name(words);
 
     if (at >= words.count) {
         if (wants_help(words))
@@ -95,6 +86,9 @@ static int dispatch(cli_call *call, char **argv)
     }
     if (strcmp(name, "help") == 0)
         return show_help(call, at + 1 < words.count ? words.items[at + 1] : NULL);
+    if (strcmp(name, "completion") == 0 && at + 2 < words.count &&
+        strcmp(words.items[at + 1], "--") == 0)
+        return cli_complete(call, (ice_strings){words.items + at + 2, words.count - at - 2});
     call->command = cli_find_command(name);
     if (!call->command)
         return unknown_command(call, name);

@@ -60,8 +60,7 @@ const cli_option *cli_option_at(const cli_command *command, size_t index)
     return NULL;
 }
 
-/* The common options, and then the command's. */
-static const cli_option *any_option_at(const cli_command *command, size_t index)
+const cli_option *cli_any_option_at(const cli_command *command, size_t index)
 {
     size_t common = sizeof(cli_common_options) / sizeof(cli_common_options[0]) - 1;
     if (index < common)
@@ -80,11 +79,26 @@ static bool spells(const char *word, const cli_option *option)
 const cli_option *cli_find_option(const cli_command *command, const char *word)
 {
     const cli_option *option;
-    for (size_t i = 0; word[0] == '-' && (option = any_option_at(command, i)); i++) {
+    for (size_t i = 0; word[0] == '-' && (option = cli_any_option_at(command, i)); i++) {
         if (spells(word, option))
             return option;
     }
     return NULL;
+}
+
+bool cli_takes_next_word(const cli_option *option, const char *word)
+{
+    return option->kind != CLI_FLAG && !strchr(word, '=');
+}
+
+size_t cli_find_name(ice_strings words)
+{
+    size_t index = 0;
+    const cli_option *option;
+
+    while (index < words.count && (option = cli_find_option(NULL, words.items[index])))
+        index += 1 + cli_takes_next_word(option, words.items[index]);
+    return index;
 }
 
 static struct cli_given *find_given(const cli_call *call, const char *name)
@@ -189,7 +203,7 @@ static int unknown_option(cli_call *call, const char *word)
     int len = (int)strcspn(word, "=");
     const cli_option *option;
 
-    for (size_t i = 0; (option = any_option_at(call->command, i)); i++)
+    for (size_t i = 0; (option = cli_any_option_at(call->command, i)); i++)
         cli_guess_consider(&guess, option->name);
     if (guess.best)
         return cli_usage_error(call, "%s has no option %.*s; did you mean --%s?",
@@ -208,7 +222,7 @@ static int parse_option(cli_call *call, size_t *index)
         return unknown_option(call, word);
     if (option->kind == CLI_FLAG && equals)
         return cli_usage_error(call, "--%s takes no value", option->name);
-    if (option->kind == CLI_FLAG || equals)
+    if (!cli_takes_next_word(option, word))
         return record(call, option, equals ? equals + 1 : "");
     ++*index;
     if (*index == call->argv.count || strncmp(call->argv.items[*index], "--", 2) == 0)

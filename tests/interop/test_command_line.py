@@ -193,3 +193,32 @@ def test_rows_go_to_a_file_in_the_format_of_its_name(icetow, lake, first, tmp_pa
     assert pyarrow.parquet.read_table(tmp_path / "out.parquet")["total_rows"].to_pylist() == [1, 2]
     lines = (tmp_path / "out.jsonl").read_text().splitlines()
     assert [json.loads(line) for line in lines] == icetow.json("snapshots", "db.t")
+
+
+@pytest.mark.parametrize(
+    ("line", "offers"),
+    [
+        ("icetow ro", ["rollback"]),
+        ("icetow --catalog x descr", ["describe"]),
+        ("icetow rollback db.t --if", ["--if-current"]),
+        ("icetow describe d", ["db."]),
+        ("icetow describe --snapshot 1 db.", ["db.t", "db.inner."]),
+        ("icetow create db.new --like db.inner.", ["db.inner.u"]),
+        ("icetow register db.new ", []),
+        ("icetow files db.t --where ", []),
+    ],
+)
+def test_bash_completes_commands_options_and_plain_names(icetow, lake, line, offers):
+    for name in ("db.t", "db.inner.u", "db.$(evil)"):
+        lake.create(name, {"id": [1]})
+    script = """source <(icetow completion bash)
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _icetow; echo "${COMPREPLY[@]}" """
+    command = ["bash", "-c", script, "bash", *line.split(" ")]
+    result = subprocess.run(command, env=icetow.env, capture_output=True, text=True, check=True)
+    assert result.stdout.split() == offers
+
+
+def test_the_man_page_has_every_command(icetow):
+    page = icetow("help", "--man").out.replace("\\-", "-").replace("\\&", "")
+    assert re.findall(r"^\.SS icetow (\S+)", page, re.MULTILINE) == command_names(icetow)
