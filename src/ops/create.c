@@ -102,9 +102,5 @@ ice_status ice_create_plan(ice_plan **out, ice_session *session, const ice_creat
         ICE_FAIL(ICE_EXISTS, "%s exists already; choose another name, or add --if-not-exists",
                  create->name);
 done:
-    if (rc == ICE_OK)
-        *out = &create->plan;
-    else
-        ice_plan_free(&create->plan);
-    return rc;
+    return ice_plan_finish(out, &create->plan, rc);
 }

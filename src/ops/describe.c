@@ -118,15 +118,12 @@ static void report_refs(ice_report *report, const ice_metadata *meta)
 static ice_status report_properties(ice_report *report, ice_table *table, ice_error *err)
 {
     ice_report_list(report, "properties", 0);
-    if (!table->meta->properties)
-        return ICE_OK;
-    json_object_object_foreach(table->meta->properties, key, value)
-    {
-        const char *text = value ? json_object_get_string(value) : "";
-        const char *shown = text ? ice_config_redact(&table->arena, key, text) : NULL;
+    ICE_JSON_EACH(property, table->meta->properties) {
+        const char *text = property.value ? json_object_get_string(property.value) : "";
+        const char *shown = text ? ice_config_redact(&table->arena, property.key, text) : NULL;
         ICE_CHECK_ALLOC(shown);
         ice_report *row = ice_report_row(report, "properties");
-        ice_report_text(row, "key", key);
+        ice_report_text(row, "key", property.key);
         ice_report_text(row, "value", shown);
     }
     return ICE_OK;

@@ -33,12 +33,9 @@ static bool stays_with_its_table(const char *key)
 
 static ice_status inherit_properties(json_object *into, const ice_metadata *like, ice_error *err)
 {
-    if (!like->properties)
-        return ICE_OK;
-    json_object_object_foreach(like->properties, key, value)
-    {
-        if (value && !stays_with_its_table(key))
-            ICE_CHECK_ALLOC(ice_json_set(into, key, ice_json_copy(value)));
+    ICE_JSON_EACH(property, like->properties) {
+        if (property.value && !stays_with_its_table(property.key))
+            ICE_CHECK_ALLOC(ice_json_set(into, property.key, ice_json_copy(property.value)));
     }
     return ICE_OK;
 }

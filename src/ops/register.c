@@ -368,9 +368,5 @@ ice_status ice_register_plan(ice_plan **out, ice_session *session,
     plan->plan.needs_confirmation = plan->step == STEP_BACK || plan->step == STEP_RESCUE;
     ICE_TRY(describe(plan->plan.report, plan, plan->files->state.metadata_location, false, err));
 done:
-    if (rc == ICE_OK)
-        *out = &plan->plan;
-    else
-        ice_plan_free(&plan->plan);
-    return rc;
+    return ice_plan_finish(out, &plan->plan, rc);
 }

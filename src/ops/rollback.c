@@ -258,9 +258,5 @@ ice_status ice_rollback_plan(ice_plan **out, ice_session *session,
     *out = NULL;
     ICE_CHECK_ALLOC(rollback);
     ice_status rc = make_plan(rollback, options, err);
-    if (rc == ICE_OK)
-        *out = &rollback->plan;
-    else
-        ice_plan_free(&rollback->plan);
-    return rc;
+    return ice_plan_finish(out, &rollback->plan, rc);
 }

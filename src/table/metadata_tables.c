@@ -17,13 +17,12 @@ static void put_snapshot(ice_row *row, const ice_metadata_rows *rows, size_t ind
         return;
     }
     ice_column *summary = ice_row_begin(row);
-    json_object_object_foreach(snapshot->summary, key, value)
-    {
-        if (strcmp(key, "operation") == 0)
+    ICE_JSON_EACH(entry, snapshot->summary) {
+        if (strcmp(entry.key, "operation") == 0)
             continue;
         ice_row_item(row, summary);
-        ice_row_put_text(row, key);
-        ice_row_put_text(row, json_object_get_string(value));
+        ice_row_put_text(row, entry.key);
+        ice_row_put_text(row, json_object_get_string(entry.value));
     }
     ice_row_end(row, summary);
 }

@@ -35,13 +35,13 @@ def test_the_table_equals_sparks_and_spark_can_use_it(icetow, new_lake, kind):
 def test_pyiceberg_appends_to_a_new_table(icetow, lake, tmp_path, version):
     options = ["--location", tmp_path / "there/", "--property", "a=b=c", "--partition-by", "dt"]
     icetow(
-        "create", "a.b.t", "--schema", "id long, dt string", "--format-version", version, *options
+        "create", "db.t", "--schema", "id long, dt string", "--format-version", version, *options
     )
-    lake.append("a.b.t", {"id": [1, 2], "dt": ["x", "y"]})
-    table = lake.table("a.b.t")
+    lake.append("db.t", {"id": [1, 2], "dt": ["x", "y"]})
+    table = lake.table("db.t")
     assert (table.format_version, table.properties["a"]) == (version, "b=c")
-    assert lake.folder("a.b.t") == tmp_path / "there"
-    assert lake.rows("a.b.t", row_filter="dt = 'y'") == [(2, "y")]
+    assert lake.folder("db.t") == tmp_path / "there"
+    assert lake.rows("db.t", row_filter="dt = 'y'") == [(2, "y")]
 
 
 def test_with_no_settings_tables_go_in_the_local_catalog(icetow):
