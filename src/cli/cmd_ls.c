@@ -1,5 +1,7 @@
 #include "cli/cli.h"
 
+#include <unistd.h>
+
 static int run(cli_call *call)
 {
     const char *name = call->args.count ? call->args.items[0] : cli_text(call, "catalog");
@@ -7,7 +9,10 @@ static int run(cli_call *call)
 
     if (ice_list(&rows, call->session, name, cli_flag(call, "recursive"), &call->error) != ICE_OK)
         return cli_fail(call);
-    return cli_print_rows(call, rows);
+    int code = cli_print_rows(call, rows);
+    if (code == CLI_EXIT_DONE && call->argv.count == 1 && isatty(STDOUT_FILENO))
+        cli_say("'icetow ls CATALOG -r' lists a catalog's tables");
+    return code;
 }
 
 const cli_command cli_ls_command = {

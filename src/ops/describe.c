@@ -1,5 +1,6 @@
 #include "ops/describe.h"
 
+#include "expr/ddl.h"
 #include "icetow/inspect.h"
 #include "ops/session.h"
 
@@ -14,23 +15,8 @@ int64_t ice_snapshot_claim(const ice_snapshot *snapshot, const char *key)
 static void put_term(ice_buf *out, const ice_metadata *meta, int32_t source_id,
                      ice_transform transform)
 {
-    static const char *const names[] = {
-        [ICE_TRANSFORM_BUCKET] = "bucket", [ICE_TRANSFORM_TRUNCATE] = "truncate",
-        [ICE_TRANSFORM_YEAR] = "years",    [ICE_TRANSFORM_MONTH] = "months",
-        [ICE_TRANSFORM_DAY] = "days",      [ICE_TRANSFORM_HOUR] = "hours",
-        [ICE_TRANSFORM_VOID] = "void",     [ICE_TRANSFORM_UNKNOWN] = "unknown",
-    };
-    const char *name = names[transform.kind];
-
     ice_buf_puts(out, out->len ? ", " : "");
-    if (name)
-        ice_buf_printf(out, "%s(", name);
-    if (transform.kind == ICE_TRANSFORM_BUCKET || transform.kind == ICE_TRANSFORM_TRUNCATE)
-        ice_buf_printf(out, "%d, ", transform.width);
-    if (!ice_type_field_path(out, meta->schema->root, source_id))
-        ice_buf_printf(out, "dropped column %d", source_id);
-    if (name)
-        ice_buf_putc(out, ')');
+    ice_format_transform(out, transform, meta->schema->root, source_id);
 }
 
 /* Reports the text, or nothing if it is empty, and empties it. */

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from support.tools import ROOT
 
 BINARY = Path(os.environ.get("ICETOW_BINARY") or ROOT / "build/icetow").resolve()
@@ -48,10 +50,10 @@ class Icetow:
 
     def add_catalog(self, name: str, properties: Mapping[str, str], default: bool = False) -> None:
         """Adds a catalog, with PyIceberg's keys, to .pyiceberg.yaml."""
-        self._settings["catalog"][name] = dict(properties)
+        self._settings["catalog"][name] = {key: str(value) for key, value in properties.items()}
         if default:
             self._settings["default-catalog"] = name
-        text = json.dumps(self._settings, ensure_ascii=False, indent=2)
+        text = yaml.safe_dump(self._settings, sort_keys=False)
         (self.home / ".pyiceberg.yaml").write_text(text)
 
     def command(self, *args: object) -> list[str]:
