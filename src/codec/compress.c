@@ -33,6 +33,7 @@ void ice_codecs_clear(ice_codecs *codecs)
     ZSTD_freeDCtx(codecs->zstd_in);
     libdeflate_free_compressor(codecs->deflate_out);
     libdeflate_free_decompressor(codecs->deflate_in);
+    ice_buf_clear(&codecs->staging);
     *codecs = (ice_codecs){0};
 }
 

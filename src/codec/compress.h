@@ -26,6 +26,7 @@ typedef struct ice_codecs {
     struct libdeflate_compressor *deflate_out;
     struct libdeflate_decompressor *deflate_in;
     int deflate_level;
+    ice_buf staging; /* where a caller may put its input together */
 } ice_codecs;
 
 void ice_codecs_clear(ice_codecs *codecs);

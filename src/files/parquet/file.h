@@ -40,9 +40,7 @@ typedef struct ice_parquet_file {
 
     /* For this folder only. */
     struct ice_thrift *metadata;
-    struct ice_parquet_node *root;
-    struct ice_parquet_node **leaves;
-    size_t leaf_count;
+    struct ice_parquet_tree *tree;
     ice_buf tail; /* the file's last bytes; all of a small one */
     ice_arena arena;
 } ice_parquet_file;
