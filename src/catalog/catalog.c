@@ -29,12 +29,9 @@ const char *ice_catalog_setting(const ice_catalog *catalog, const char *key)
 
 bool ice_catalog_copy_strings(json_object *into, json_object *from)
 {
-    if (!json_object_is_type(from, json_type_object))
-        return true;
-    json_object_object_foreach(from, key, value)
-    {
-        if (json_object_is_type(value, json_type_string) &&
-            !ice_json_set_string(into, key, json_object_get_string(value)))
+    ICE_JSON_EACH(member, from) {
+        if (json_object_is_type(member.value, json_type_string) &&
+            !ice_json_set_string(into, member.key, json_object_get_string(member.value)))
             return false;
     }
     return true;

@@ -20,6 +20,7 @@ enum {
     MAX_HEADER_BYTES = 1 << 20,
     MAX_ERROR_BODY_BYTES = 1 << 20,
     SOCKET_BUFFER_BYTES = 256 << 10,
+    PACED_BUFFER_BYTES = 16 << 10, /* so that no connection idles until the server hangs up */
 
     /* A server that has never answered well is more likely wrong than busy. */
     STRANGER_ATTEMPTS = 4,
@@ -40,6 +41,7 @@ typedef struct {
     ice_http *http;
     const ice_http_request *request;
     ice_http_response *response;
+    size_t *paid; /* of the metered bytes, over all attempts */
     CURL *curl;
     int64_t stall_timeout_ms;
     int64_t started_ms;
@@ -174,14 +176,28 @@ static size_t on_body(char *data, size_t size, size_t count, void *context)
     return response->body.failed ? 0 : len;
 }
 
+/* Sleeping here is what holds an upload to the bandwidth limit. */
+static ice_status pay_for(exchange *call, size_t sent, ice_error *err)
+{
+    size_t due = ICE_MIN(sent, call->request->metered);
+    size_t paid = *call->paid;
+
+    if (due <= paid)
+        return ICE_OK;
+    *call->paid = due;
+    return ice_runtime_transferred(call->http->options.runtime, (int64_t)(due - paid), err);
+}
+
 static int on_progress(void *context, curl_off_t to_receive, curl_off_t received,
                        curl_off_t to_send, curl_off_t sent)
 {
     exchange *call = context;
-    int64_t now = clock_ms();
 
     (void)to_receive;
     (void)to_send;
+    if (pay_for(call, (size_t)sent, NULL) != ICE_OK)
+        return true;
+    int64_t now = clock_ms();
     if (received + sent != call->moved_bytes) {
         call->moved_bytes = received + sent;
         call->moved_ms = now;
@@ -259,7 +275,8 @@ static bool set_options(exchange *call, struct curl_slist *headers)
     SET(PROXY, options->proxy);
     SET(CONNECTTIMEOUT_MS, (long)options->connect_timeout_ms);
     SET(BUFFERSIZE, (long)SOCKET_BUFFER_BYTES);
-    SET(UPLOAD_BUFFERSIZE, (long)SOCKET_BUFFER_BYTES);
+    SET(UPLOAD_BUFFERSIZE,
+        (long)(ice_runtime_bwlimit(options->runtime) ? PACED_BUFFER_BYTES : SOCKET_BUFFER_BYTES));
     SET(ERRORBUFFER, call->detail);
     SET(HEADERFUNCTION, on_header);
     SET(HEADERDATA, call);
@@ -335,12 +352,13 @@ static int64_t stall_timeout(const ice_http *http, const ice_http_request *reque
                                                                     : DEFAULT_STALL_TIMEOUT_MS;
 }
 
-static ice_status attempt(ice_http_response *out, bool *may_retry, ice_http *http,
+static ice_status attempt(ice_http_response *out, bool *may_retry, size_t *paid, ice_http *http,
                           const ice_http_request *request, ice_error *err)
 {
     exchange call = {.http = http,
                      .request = request,
                      .response = out,
+                     .paid = paid,
                      .stall_timeout_ms = stall_timeout(http, request)};
     struct curl_slist *headers = NULL;
     ice_status rc;
@@ -378,13 +396,14 @@ ice_status ice_http_send(ice_http_response *out, ice_http *http, const ice_http_
                          ice_error *err)
 {
     int64_t started_ms = clock_ms();
+    size_t paid = 0;
 
     out->maybe_sent = false;
     if (!ice_starts_with(request->url, "http://") && !ice_starts_with(request->url, "https://"))
         return ice_error_set(err, ICE_INVALID, "an address must start with http:// or https://");
     for (int tries = 1;; tries++) {
         bool may_retry;
-        ice_status rc = attempt(out, &may_retry, http, request, err);
+        ice_status rc = attempt(out, &may_retry, &paid, http, request, err);
         if (!may_retry || tries >= http->options.attempts ||
             (!atomic_load(&http->has_answered) &&
              (tries >= STRANGER_ATTEMPTS || clock_ms() - started_ms > STRANGER_PATIENCE_MS)))

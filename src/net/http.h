@@ -35,6 +35,7 @@ struct ice_http_request {
     const char *url;   /* already encoded; sent as it is, dot segments and all */
     ice_slice headers; /* built with ice_http_add_header() */
     ice_slice body;
+    size_t metered; /* this much of it goes through ice_runtime_transferred() as it is sent */
 
     /* Repeating it is harmless, so broken connections, 429 and 5xx are retried. Any other request
      * travels on a new connection, and is retried only if none could be made. */

@@ -238,26 +238,20 @@ static bool update_properties(const comparison *pair)
     json_object *updates = NULL;
     json_object *removals = NULL;
 
-    if (pair->meta->properties) {
-        json_object_object_foreach(pair->meta->properties, key, value)
-        {
-            if (json_object_equal(value, ice_json_get(pair->base->properties, key)))
-                continue;
-            if (!updates)
-                updates = ice_json_object_at(ice_change_update(pair->change, "set-properties"),
-                                             "updates");
-            if (!ice_json_set(updates, key, ice_json_copy(value)))
-                return false;
-        }
+    ICE_JSON_EACH(member, pair->meta->properties) {
+        if (json_object_equal(member.value, ice_json_get(pair->base->properties, member.key)))
+            continue;
+        if (!updates)
+            updates =
+                ice_json_object_at(ice_change_update(pair->change, "set-properties"), "updates");
+        if (!ice_json_set(updates, member.key, ice_json_copy(member.value)))
+            return false;
     }
-    if (pair->base->properties) {
-        json_object_object_foreach(pair->base->properties, key, value)
-        {
-            if (value && !ice_json_get(pair->meta->properties, key) &&
-                !add_to_list(&removals, pair->change, "remove-properties", "removals",
-                             json_object_new_string(key)))
-                return false;
-        }
+    ICE_JSON_EACH(member, pair->base->properties) {
+        if (!ice_json_get(pair->meta->properties, member.key) &&
+            !add_to_list(&removals, pair->change, "remove-properties", "removals",
+                         json_object_new_string(member.key)))
+            return false;
     }
     return true;
 }

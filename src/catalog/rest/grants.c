@@ -80,14 +80,11 @@ static const ice_map_entry *find_grant(const ice_rest *rest, const char *uri)
 
 static bool add_server_settings(json_object *into, const ice_rest *rest)
 {
-    if (json_object_is_type(rest->defaults, json_type_object)) {
-        json_object_object_foreach(rest->defaults, key, value)
-        {
-            if (json_object_is_type(value, json_type_string) &&
-                !ice_catalog_setting(rest->catalog, key) &&
-                !ice_json_set_string(into, key, json_object_get_string(value)))
-                return false;
-        }
+    if (!ice_catalog_copy_strings(into, rest->defaults))
+        return false;
+    ICE_JSON_EACH(member, rest->defaults) {
+        if (ice_catalog_setting(rest->catalog, member.key))
+            json_object_object_del(into, member.key);
     }
     return ice_catalog_copy_strings(into, rest->overrides);
 }

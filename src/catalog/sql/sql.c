@@ -240,12 +240,11 @@ static ice_status sql_create_namespace(ice_catalog *catalog, const char *space,
     ice_buf_puts(&sql, "INSERT INTO iceberg_namespace_properties (catalog_name, namespace, "
                        "property_key, property_value) VALUES ($1, $2, 'exists', 'true')");
     ICE_TRY_ALLOC(ICE_VEC_PUSH(&values, catalog->name) && ICE_VEC_PUSH(&values, space));
-    json_object_object_foreach(properties, key, value)
-    {
-        if (strcmp(key, "exists") == 0)
+    ICE_JSON_EACH(member, properties) {
+        if (strcmp(member.key, "exists") == 0)
             continue;
-        ICE_TRY_ALLOC(ICE_VEC_PUSH(&values, key) &&
-                      ICE_VEC_PUSH(&values, json_object_get_string(value)));
+        ICE_TRY_ALLOC(ICE_VEC_PUSH(&values, member.key) &&
+                      ICE_VEC_PUSH(&values, json_object_get_string(member.value)));
         ice_buf_printf(&sql, ", ($1, $2, $%zu, $%zu)", values.count - 1, values.count);
     }
     ICE_TRY(ice_buf_check(&sql, err));

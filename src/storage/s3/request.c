@@ -211,6 +211,7 @@ ice_status ice_s3_send(ice_s3_call *call, ice_s3_client *client, ice_error *err)
                                     .url = ice_buf_text(&url),
                                     .headers = ice_buf_slice(&call->headers),
                                     .body = call->body,
+                                    .metered = round == 0 ? call->metered : 0,
                                     .idempotent = true,
                                     .into = call->into,
                                     .limit = call->limit ? call->limit : MAX_XML_BYTES,

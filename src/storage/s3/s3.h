@@ -58,6 +58,7 @@ typedef struct ice_s3_call {
     ice_buf query;   /* encoded, without the `?` */
     ice_buf headers;
     ice_slice body; /* sent with its MD5, which the server checks */
+    size_t metered; /* of the body, as in ice_http_request */
     void *into;
     size_t limit;
     const char *answer; /* the root element that a good reply has, if it is XML */

@@ -19,6 +19,7 @@ typedef struct {
     const char *key;
     size_t part_bytes;
     ice_buf pending; /* bytes not sent yet */
+    size_t copied;   /* those of them that came from an input, and count as transferred */
     size_t share;    /* of the memory budget, held for `pending` */
     const char *upload_id;
     ICE_VEC(char *) etags; /* of the parts sent */
@@ -34,6 +35,7 @@ typedef struct {
     int64_t offset;
     size_t len;
     bool on_server;
+    size_t copied; /* how much of `data` counts as transferred */
     size_t first_part;
 } part_run;
 
@@ -115,15 +117,6 @@ static void add_copy_source(ice_buf *headers, const ice_input *input)
     ice_buf_clear(&path);
 }
 
-/* Under a bandwidth limit bytes are paid for before they go, or every job would start with a
- * burst. Otherwise they count as progress once they have gone. */
-static ice_status count_bytes(ice_runtime *runtime, size_t len, bool sent, ice_error *err)
-{
-    return sent == (ice_runtime_bwlimit(runtime) == 0)
-               ? ice_runtime_transferred(runtime, (int64_t)len, err)
-               : ICE_OK;
-}
-
 static ice_status send_part(void *context, size_t index, int worker, ice_error *err)
 {
     const part_run *run = context;
@@ -140,8 +133,7 @@ static ice_status send_part(void *context, size_t index, int worker, ice_error *
     (void)worker;
     if (share)
         ice_budget_acquire(runtime, share);
-    ICE_TRY(count_bytes(runtime, run->input ? len : 0, false, err));
-    if (run->on_server) {
+    if (run->input && run->on_server) {
         call.answer = "CopyPartResult";
         add_copy_source(&call.headers, run->input);
         ice_http_add_header(&call.headers, "x-amz-copy-source-range", "bytes=%" PRId64 "-%" PRId64,
@@ -150,8 +142,10 @@ static ice_status send_part(void *context, size_t index, int worker, ice_error *
         ICE_TRY_ALLOC(buffer = malloc(len));
         ICE_TRY(ice_input_read(buffer, run->input, offset, len, err));
         call.body = (ice_slice){buffer, len};
+        call.metered = len;
     } else {
         call.body = (ice_slice){run->data + skip, len};
+        call.metered = run->copied > skip ? run->copied - skip : 0;
     }
     ice_buf_printf(&call.query, "partNumber=%zu", run->first_part + index + 1);
     ice_http_add_parameter(&call.query, '&', "uploadId", up->upload_id);
@@ -166,7 +160,8 @@ static ice_status send_part(void *context, size_t index, int worker, ice_error *
     if (!etag)
         ICE_FAIL(ICE_IO, "the server gave a part no ETag");
     ICE_TRY_ALLOC(up->etags.items[run->first_part + index] = strdup(etag));
-    rc = count_bytes(runtime, run->input ? len : 0, true, err);
+    if (run->on_server)
+        ice_progress_add(runtime, 0, (int64_t)len);
 done:
     free(buffer);
     ice_budget_release(runtime, share);
@@ -202,9 +197,9 @@ static ice_status send_parts(part_run run, ice_error *err)
 static ice_status send_pending(ice_output *output, ice_error *err)
 {
     upload *up = output->state;
-    ICE_CHECK(
-        send_parts((part_run){output, .data = up->pending.data, .len = up->pending.len}, err));
-    up->pending.len = 0;
+    part_run run = {output, .data = up->pending.data, .len = up->pending.len, .copied = up->copied};
+    ICE_CHECK(send_parts(run, err));
+    up->pending.len = up->copied = 0;
     return ICE_OK;
 }
 
@@ -269,7 +264,8 @@ static ice_status read_into_pending(ice_output *output, ice_input *input, int64_
     ICE_CHECK_ALLOC(to);
     ICE_CHECK(ice_input_read(to, input, offset, len, err));
     up->pending.len += len;
-    return ice_runtime_transferred(runtime, (int64_t)len, err);
+    up->copied += len;
+    return ICE_OK;
 }
 
 ice_status ice_s3_copy(bool *handled, ice_output *output, ice_input *input, int64_t offset,
@@ -286,7 +282,8 @@ ice_status ice_s3_copy(bool *handled, ice_output *output, ice_input *input, int6
         output->mode != ICE_WRITE_EXCLUSIVE) {
         add_copy_source(&up->whole_copy, input);
         ICE_CHECK(ice_buf_check(&up->whole_copy, err));
-        return ice_runtime_transferred(output->store->runtime, len, err);
+        ice_progress_add(output->store->runtime, 0, len); /* it takes none of our bandwidth */
+        return ICE_OK;
     }
     if (on_server && is_whole)
         up->part_bytes = ICE_MAX(up->part_bytes, SERVER_PART_BYTES);
@@ -304,7 +301,9 @@ ice_status ice_s3_copy(bool *handled, ice_output *output, ice_input *input, int6
 
         /* Only the last part may be short, and only a whole file is sure to end here. */
         size_t direct = is_whole ? left : left / up->part_bytes * up->part_bytes;
-        ICE_CHECK(send_parts((part_run){output, NULL, input, offset, direct, on_server, 0}, err));
+        part_run run = {output, .input = input, .offset = offset, .len = direct,
+                        .on_server = on_server};
+        ICE_CHECK(send_parts(run, err));
         offset += (int64_t)direct;
         left -= direct;
     }
@@ -359,6 +358,7 @@ static ice_status put_object(ice_s3_call *call, upload *up, ice_error *err)
                    : rc;
     }
     call->body = ice_buf_slice(&up->pending);
+    call->metered = up->copied;
     ice_http_add_header(&call->headers, ICE_S3_CRC_HEADER, "%" PRIu32,
                         ice_crc32c(0, call->body.data, call->body.len));
     ICE_CHECK(ice_s3_send(call, up->client, err));
