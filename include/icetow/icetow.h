@@ -3,12 +3,15 @@
 #define ICETOW_ICETOW_H
 
 #include "icetow/arrow.h"
+#include "icetow/check.h"
 #include "icetow/create.h"
 #include "icetow/display.h"
 #include "icetow/doctor.h"
 #include "icetow/error.h"
+#include "icetow/expire.h"
 #include "icetow/inspect.h"
 #include "icetow/load.h"
+#include "icetow/orphans.h"
 #include "icetow/plan.h"
 #include "icetow/register.h"
 #include "icetow/report.h"
