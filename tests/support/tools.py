@@ -18,9 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "icetow"
 
 COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
-EXCLUDE_ALL = (
-    "<exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>"
-)
+EXCLUSION = "<exclusion><groupId>{}</groupId><artifactId>*</artifactId></exclusion>"
 
 
 @contextmanager
@@ -42,11 +40,13 @@ def need_java() -> None:
 
 
 def _dependency(coordinates: str, transitive: bool) -> str:
+    coordinates, *excluded = coordinates.split("!")
+    exclusions = "".join(map(EXCLUSION.format, excluded if transitive else ["*"]))
     tags = zip(
         ("groupId", "artifactId", "version", "classifier"), coordinates.split(":"), strict=False
     )
     body = "".join(f"<{tag}>{value}</{tag}>" for tag, value in tags)
-    return f"<dependency>{body}{'' if transitive else EXCLUDE_ALL}</dependency>"
+    return f"<dependency>{body}<exclusions>{exclusions}</exclusions></dependency>"
 
 
 def _download(coordinates: Sequence[str], folder: Path, transitive: bool) -> None:
@@ -82,7 +82,7 @@ def maven_jars(*coordinates: str) -> list[Path]:
 
 
 def maven_classpath(*coordinates: str) -> list[Path]:
-    """The jars, with all that they depend on."""
+    """The jars, with all that they depend on. Coordinates may end in !group, to leave that out."""
     name = "jars-" + hashlib.sha256(" ".join(coordinates).encode()).hexdigest()[:12]
     with cache_lock(name):
         if not (CACHE / name).exists():

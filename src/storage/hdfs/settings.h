@@ -1,0 +1,26 @@
+/* Hadoop's typed settings and its idea of the user, for HDFS, WebHDFS and the Hive Metastore. */
+#ifndef ICE_STORAGE_HDFS_SETTINGS_H
+#define ICE_STORAGE_HDFS_SETTINGS_H
+
+#include "storage/storage.h"
+
+/* NULL if unset or empty. */
+const char *ice_hadoop_text(const ice_storage_settings *settings, const char *key);
+bool ice_hadoop_is(const ice_storage_settings *settings, const char *key, const char *value);
+
+/* Leaves *out alone if the key is unset. Sizes may end in k, m, g or t. */
+ICE_RESULT ice_hadoop_number(int64_t *out, const ice_storage_settings *settings, const char *key,
+                             ice_error *err);
+
+/* Takes the next item, without blanks around it, off a list with commas. `*list` may be NULL. */
+bool ice_hadoop_next_item(ice_slice *out, const char **list);
+
+/* HADOOP_USER_NAME or the login name. With HADOOP_PROXY_USER, that one acts for another. */
+typedef struct ice_hadoop_user {
+    const char *login;
+    const char *acting; /* equal to `login` without a proxy user */
+} ice_hadoop_user;
+
+ICE_RESULT ice_hadoop_user_find(ice_hadoop_user *out, ice_arena *arena, ice_error *err);
+
+#endif
