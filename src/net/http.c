@@ -348,8 +348,10 @@ static int64_t stall_timeout(const ice_http *http, const ice_http_request *reque
 {
     if (http->options.stall_timeout_ms > 0)
         return http->options.stall_timeout_ms;
-    return request->idempotent && !atomic_load(&http->has_answered) ? STRANGER_STALL_TIMEOUT_MS
-                                                                    : DEFAULT_STALL_TIMEOUT_MS;
+    /* A long body may sit in the kernel's buffers, where its progress does not show. */
+    bool is_quick = request->idempotent && request->body.len <= SOCKET_BUFFER_BYTES;
+    return is_quick && !atomic_load(&http->has_answered) ? STRANGER_STALL_TIMEOUT_MS
+                                                         : DEFAULT_STALL_TIMEOUT_MS;
 }
 
 static ice_status attempt(ice_http_response *out, bool *may_retry, size_t *paid, ice_http *http,

@@ -25,7 +25,8 @@ public class RestServer
         ServletContextHandler handler = new ServletContextHandler();
         handler.addServlet(new RESTCatalogServlet(new RESTCatalogAdapter(catalog)), "/*");
         handler.getServletHandler().setDecodeAmbiguousURIs(true);
-        Server server = new Server(new InetSocketAddress("127.0.0.1", Integer.parseInt(arguments[0])));
+        Server server =
+            new Server(new InetSocketAddress("127.0.0.1", Integer.parseInt(arguments[0])));
         // Nested namespaces travel as %1F, which Jetty refuses by default.
         server.getConnectors()[0]
             .getConnectionFactory(HttpConnectionFactory.class)

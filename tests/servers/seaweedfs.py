@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import pytest
 
@@ -143,7 +144,7 @@ def run_seaweedfs(folder):
         "-dir=.",
         "-master.telemetry=false",
         "-master.peers=none",
-        "-master.volumeSizeLimitMB=4000",
+        "-master.volumeSizeLimitMB=30000",
         "-volume.max=32",
         "-volume.minFreeSpace=100MiB",
         "-s3",
@@ -153,10 +154,17 @@ def run_seaweedfs(folder):
         "-s3.localSocket=s3.sock",
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
-    with server_process(command, folder / "seaweedfs.log", [ports["s3.port"]]):
-        server = S3Server(f"http://127.0.0.1:{ports['s3.port']}")
-        _await_storage(server)
-        yield server
+    # Each volume after the first would hold up writes for ten seconds.
+    one_volume = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+    try:
+        with server_process(command, folder / "seaweedfs.log", [ports["s3.port"]], one_volume):
+            server = S3Server(f"http://127.0.0.1:{ports['s3.port']}")
+            _await_storage(server)
+            yield server
+    finally:
+        for port in ports.values():
+            for socket in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                socket.unlink()
 
 
 @pytest.fixture(scope="session")
