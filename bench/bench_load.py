@@ -115,7 +115,9 @@ class Contest:
 
     def is_right(self, name: str) -> bool:
         self.sizes[name] = sum(file.stat().st_size for file in self.target.rglob("*.parquet"))
-        return bool(duckdb.sql(f"{TOTALS} '{self.target}/**/*.parquet'").fetchall() == self.expected)
+        return bool(
+            duckdb.sql(f"{TOTALS} '{self.target}/**/*.parquet'").fetchall() == self.expected
+        )
 
     def icetow(self) -> Measurement:
         command = self.bench.icetow.command("load", "db.logs", self.source)
@@ -139,7 +141,7 @@ class Contest:
         command = self.bench.python(PEERS[name], self.source, self.target)
         prepare = self.create if name == "PyIceberg" else self.clear
         whole = self.bench.measure(name, command, check, prepare)
-        print(f"      {min(times):.3f} s after imports, {self.sizes[name] / MEGABYTE:.1f} MB written")
+        print(f"      {min(times):.3f} s after imports, {self.sizes[name] / MEGABYTE:.1f} MB out")
         return Measurement(name, min(times), whole.peak_bytes)
 
 

@@ -28,6 +28,9 @@ typedef struct ice_csv_options {
 
 typedef struct ice_load_options {
     const char *table;
+    /* Optional rows besides those of `files`. Borrowed until the plan is freed, and read once, by
+     * one thread at a time. */
+    struct ArrowArrayStream *stream;
     ice_strings
         files;   /* paths or URIs of files or folders, with wildcards; "-" is standard input */
     bool create; /* if the table is missing, make it from the files' columns */

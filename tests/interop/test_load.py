@@ -246,7 +246,7 @@ def test_files_end_near_the_target_size(icetow, lake, write):
     write("a.csv", "n,id\n" + "".join(f"{n},{uuid.uuid4()}\n" for n in range(100_000)))
     icetow("load", "db.t", "a.csv", "--create", "--property=write.target-file-size-bytes=300000")
     sizes = sorted(file.stat().st_size for file in lake.data_files("db.t"))
-    assert 150_000 < sizes[len(sizes) // 2]
+    assert sizes[len(sizes) // 2] > 150_000
     assert sizes[-1] < 460_000
     assert numbers(lake) == list(range(100_000))
 
@@ -283,7 +283,9 @@ def test_awkward_names_and_values_can_partition_a_table(icetow, lake, write):
     fields = ["" if value is None else f'"{value}"' for value in values]
     text = "".join(f"{field},{n},😀,x\n" for n, field in enumerate(fields))
     write("a.csv", "flight no.,1st,😀,a#b\n" + text)
-    icetow("load", "db.t", "a.csv", "--create", "--partition-by", "`flight no.`, `1st`, `😀`, `a#b`")
+    icetow(
+        "load", "db.t", "a.csv", "--create", "--partition-by", "`flight no.`, `1st`, `😀`, `a#b`"
+    )
     expected = [(value, n, "😀", "x") for n, value in enumerate(values)]
     assert lake.spark("SELECT * FROM db.t ORDER BY `1st`") == expected
     assert lake.spark("SELECT `1st` FROM db.t WHERE `flight no.` = '50%'") == [(1,)]
@@ -293,7 +295,9 @@ def test_awkward_names_and_values_can_partition_a_table(icetow, lake, write):
 def test_bounds_of_long_strings_and_nan_lose_no_rows(icetow, lake, write):
     texts = ["a" * 15 + "日本語", "a" * 15 + "\ud7ffb", "\U0010ffff" * 17]
     rows = [f"{n},{text},3\n{n},{text},NaN\n" for n, text in enumerate(texts)]
-    icetow("load", "db.t", write("a.csv", "n,s,x\n" + "".join(rows)), "--create", "--partition-by=n")
+    icetow(
+        "load", "db.t", write("a.csv", "n,s,x\n" + "".join(rows)), "--create", "--partition-by=n"
+    )
     for task in lake.table("db.t").scan().plan_files():
         for bounds in (task.file.lower_bounds, task.file.upper_bounds):
             assert len(bounds.get(2, b"").decode()) <= 16

@@ -72,7 +72,7 @@ static void splitting_agrees_with_a_plain_reading(void **state)
     ice_csv_index_clear(&index);
 }
 
-static void expect_value(bool read, ice_type_kind kind, const ice_value *value, ice_slice text)
+static void expect_same(bool read, ice_type_kind kind, const ice_value *value, ice_slice text)
 {
     ice_text_scratch scratch;
     ice_value expected;
@@ -103,12 +103,12 @@ static void quick_readers_agree_with_thorough_ones(void **state)
             bytes[(size_t)rand_r(&seed) % text.len] =
                 (uint8_t)alphabet[(size_t)rand_r(&seed) % strlen(alphabet)];
 
-        expect_value(quick_integer(&value.integer, text), ICE_TYPE_LONG, &value, text);
-        expect_value(quick_double(&value.real, text), ICE_TYPE_DOUBLE, &value, text);
-        expect_value(text.len == DATE_BYTES && quick_date(&value.integer, &month, bytes),
-                     ICE_TYPE_DATE, &value, text);
+        expect_same(quick_integer(&value.integer, text), ICE_TYPE_LONG, &value, text);
+        expect_same(quick_double(&value.real, text), ICE_TYPE_DOUBLE, &value, text);
+        expect_same(text.len == DATE_BYTES && quick_date(&value.integer, &month, bytes),
+                    ICE_TYPE_DATE, &value, text);
         bool read = quick_timestamp(&value.integer, &month, text, true, NULL);
-        expect_value(read, ICE_TYPE_TIMESTAMPTZ, &value, text);
+        expect_same(read, ICE_TYPE_TIMESTAMPTZ, &value, text);
         timestamps += read;
     }
     assert_true(timestamps > 1000);

@@ -381,8 +381,8 @@ static ice_status make_plan(load_plan *plan, const ice_load_options *options, ic
         ice_error_append(err, "; --create makes a table from the files");
     if (rc != ICE_OK && !(rc == ICE_NOT_FOUND && options->create))
         return rc;
-    if (plan->table)
-        plan->applied = ice_table_find_operation(plan->table, plan->base.operation_id);
+    plan->applied =
+        plan->table ? ice_table_find_operation(plan->table, plan->base.operation_id) : NULL;
     if (plan->applied) {
         report_applied(plan->base.report, plan, plan->applied->id);
         return ICE_OK;

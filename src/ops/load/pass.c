@@ -76,11 +76,11 @@ ice_status ice_load_file_open(ice_load_file *file, const ice_load *load, size_t 
     }
 
     const ice_csv_layout *layout = file->stored ? NULL : ice_csv_reader_layout(file->csv);
-    file->column_count = layout ? layout->column_count : file->stored->field_count;
+    file->column_count = !file->stored ? layout->column_count : file->stored->field_count;
     file->names = ICE_ARENA_NEW(&file->arena, const char *, file->column_count);
     ICE_CHECK_ALLOC(file->names);
     for (size_t i = 0; i < file->column_count; i++) {
-        const char *name = layout ? layout->names[i] : file->stored->fields[i].name;
+        const char *name = !file->stored ? layout->names[i] : file->stored->fields[i].name;
         if (!*name)
             ICE_CHECK_ALLOC(name = ice_arena_printf(&file->arena, "_c%zu", i));
         file->names[i] = is_skipped(load, name) ? NULL : name;
