@@ -31,9 +31,8 @@ typedef struct ice_load_options {
     /* Optional rows besides those of `files`. Borrowed until the plan is freed, and read once, by
      * one thread at a time. */
     struct ArrowArrayStream *stream;
-    ice_strings
-        files;   /* paths or URIs of files or folders, with wildcards; "-" is standard input */
-    bool create; /* if the table is missing, make it from the files' columns */
+    ice_strings files; /* paths or URIs, folders or wildcards; "-" is standard input */
+    bool create;       /* if the table is missing, make it from the files' columns */
     ice_new_table new_table;
     const char *replace_where; /* remove the rows that match; every new row must match too */
     bool allow_empty;          /* let files without rows replace rows */
@@ -42,9 +41,6 @@ typedef struct ice_load_options {
     bool check_rows;           /* planning reads every row, to count and check them */
     const char *operation_id;
     ice_csv_options csv;
-    /* Rows to load after the files, if any. Borrowed until the plan is freed, read once and from
-     * any one thread at a time; so not with `check_rows`. */
-    struct ArrowArrayStream *stream;
 } ice_load_options;
 
 /* The options are copied. The result has `rows`, `files`, `bytes` and `snapshot_id`. A value that

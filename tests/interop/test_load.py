@@ -56,8 +56,9 @@ def test_files_of_every_kind_go_into_one_commit(icetow, lake, write):
     write("a2.csv", "N\n2\n")
     write("b.gz", gzip.compress(b"n\n3\n") + gzip.compress(b"4\n"))
     write("c.zst", pa.compress(b"n\n5\n", "zstd", asbytes=True))
-    write("folder/part-0", pa.table({"n": pa.array([6], pa.int32())}))
+    write("part", pa.table({"n": pa.array([6], pa.int32())}))
     write("folder/_SUCCESS", "done")
+    (icetow.home / "folder/link").symlink_to("../part")
     write("empty.csv", "")
     icetow("create", "db.t", "--schema", "n bigint")
     files = ["a?.csv", "b.gz", "c.zst", "folder", "empty.csv", "-"]

@@ -1,5 +1,6 @@
 #include "ops/load/inputs.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -43,22 +44,31 @@ static ice_status add(finder *self, ice_load_input input, ice_error *err)
     return ICE_OK;
 }
 
+/* As in Hadoop, _SUCCESS and .crc files are no data. */
+static bool is_hidden(const char *name)
+{
+    return *name == '_' || *name == '.';
+}
+
+static ice_status refuse_inner_folder(const char *name, ice_error *err)
+{
+    return ice_error_set(err, ICE_INVALID,
+                         "%s is a folder within a folder; name the files with wildcards, as in "
+                         "FOLDER/*/*.csv",
+                         name);
+}
+
 static ice_status add_listed(void *context, const char *uri, const ice_file_info *info,
                              ice_error *err)
 {
     finder *self = context;
-    const char *base = ice_uri_basename(uri);
 
-    /* As in Hadoop, _SUCCESS and .crc files are no data. */
-    if (*base == '_' || *base == '.')
+    if (is_hidden(ice_uri_basename(uri)))
         return ICE_OK;
     if (self->pattern && (info->is_folder || fnmatch(self->pattern, uri, FNM_PATHNAME) != 0))
         return ICE_OK;
     if (info->is_folder)
-        return ice_error_set(err, ICE_INVALID,
-                             "%s is a folder within a folder; name the files with wildcards, as "
-                             "in FOLDER/*/*.csv",
-                             uri);
+        return refuse_inner_folder(uri, err);
     const char *copy = ice_arena_strdup(self->arena, uri);
     ICE_CHECK_ALLOC(copy);
     return add(self, (ice_load_input){copy, copy, -1, .size = info->size}, err);
@@ -108,7 +118,29 @@ static ice_status add_pipe(finder *self, const char *name, int fd, ice_error *er
     return add(self, (ice_load_input){.name = name, .fd = fd}, err);
 }
 
-static ice_status add_path(finder *self, const char *path, ice_error *err)
+static ice_status add_path(finder *self, const char *path, bool in_folder, ice_error *err);
+
+/* A listing by the storage would pass over links, and so lose their rows. */
+static ice_status add_folder(finder *self, const char *folder, ice_error *err)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    ice_status rc = ICE_OK;
+
+    if (count < 0)
+        return ice_error_errno(err, errno, "%s", folder);
+    for (int i = 0; i < count; i++) {
+        if (rc == ICE_OK && !is_hidden(entries[i]->d_name)) {
+            const char *path = ice_uri_join(self->arena, folder, entries[i]->d_name);
+            rc = path ? add_path(self, path, true, err) : ice_error_no_memory(err);
+        }
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return rc;
+}
+
+static ice_status add_path(finder *self, const char *path, bool in_folder, ice_error *err)
 {
     const char *name = ice_arena_strdup(self->arena, path);
     struct stat info;
@@ -117,12 +149,12 @@ static ice_status add_path(finder *self, const char *path, ice_error *err)
     ICE_CHECK_ALLOC(name);
     if (stat(path, &info) != 0)
         return ice_error_errno(err, errno, "%s", path);
-    if (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode))
+    if (S_ISDIR(info.st_mode))
+        return in_folder ? refuse_inner_folder(path, err) : add_folder(self, path, err);
+    if (!S_ISREG(info.st_mode))
         return add_pipe(self, name, open(path, O_RDONLY | O_CLOEXEC), err);
     ICE_CHECK(ice_uri_from_user(&uri, self->arena, path, err));
-    if (S_ISREG(info.st_mode))
-        return add(self, (ice_load_input){name, uri, -1, .size = info.st_size}, err);
-    return add_listing(self, uri, NULL, err);
+    return add(self, (ice_load_input){name, uri, -1, .size = info.st_size}, err);
 }
 
 static ice_status add_local(finder *self, const char *pattern, ice_error *err)
@@ -131,12 +163,12 @@ static ice_status add_local(finder *self, const char *pattern, ice_error *err)
     ice_status rc = ICE_OK;
 
     if (!strpbrk(pattern, WILDCARDS) || access(pattern, F_OK) == 0)
-        return add_path(self, pattern, err);
+        return add_path(self, pattern, false, err);
     int outcome = glob(pattern, GLOB_ERR, NULL, &matches);
     if (outcome != 0 && outcome != GLOB_NOMATCH)
         rc = ice_error_errno(err, outcome == GLOB_NOSPACE ? ENOMEM : errno, "%s", pattern);
     for (size_t i = 0; outcome == 0 && rc == ICE_OK && i < matches.gl_pathc; i++)
-        rc = add_path(self, matches.gl_pathv[i], err);
+        rc = add_path(self, matches.gl_pathv[i], false, err);
     globfree(&matches);
     return rc;
 }
