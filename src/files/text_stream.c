@@ -39,9 +39,10 @@ ice_status ice_pipe_read(uint8_t *out, size_t *got, ice_runtime *runtime, int fd
 {
     for (*got = 0; *got < len;) {
         ICE_CHECK(ice_runtime_check(runtime, err));
-        if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, POLL_MS) == 0)
+        int ready = poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, POLL_MS);
+        if (ready == 0)
             continue;
-        ssize_t count = read(fd, out + *got, len - *got);
+        ssize_t count = ready < 0 ? -1 : read(fd, out + *got, len - *got);
         if (count == 0)
             break;
         if (count > 0)

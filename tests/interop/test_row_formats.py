@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from support.command import BINARY
@@ -144,7 +145,7 @@ def by_number(table):
 def test_an_arrow_stream_loads_and_comes_back(library, lake):
     data = arrow_sample()
     library.load(lake / "db.t", data)
-    assert by_number(lake.table("db.t").scan().to_arrow()) == data.to_pylist()
+    assert by_number(pq.read_table(lake.data_files("db.t"))) == data.to_pylist()
     scanned = library.scan(lake / "db.t")
     scanned.validate(full=True)
     assert by_number(scanned) == data.to_pylist()

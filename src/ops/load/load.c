@@ -408,9 +408,5 @@ ice_status ice_load_plan(ice_plan **out, ice_session *session, const ice_load_op
     ice_status rc = make_plan(plan, options, err);
     if (rc == ICE_OK)
         rc = ice_report_check(plan->base.report, err);
-    if (rc == ICE_OK)
-        *out = &plan->base;
-    else
-        ice_plan_free(&plan->base);
-    return rc;
+    return ice_plan_finish(out, &plan->base, rc);
 }
