@@ -112,7 +112,9 @@ def _await_storage(server):
         try:
             if not server.client.list_buckets().get("Buckets"):
                 server.client.create_bucket(Bucket=server.bucket)
-            server.write(f"s3://{server.bucket}/ready", b"yes")
+            # After its first write, a new server holds the others until it is 15 seconds old.
+            for name in ("first", "second"):
+                server.write(f"s3://{server.bucket}/{name}", b"ready")
             return
         except (BotoCoreError, ClientError):
             if time.monotonic() > deadline:
@@ -154,10 +156,8 @@ def run_seaweedfs(folder):
         "-s3.localSocket=s3.sock",
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
-    # Each volume after the first would hold up writes for ten seconds.
-    one_volume = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
     try:
-        with server_process(command, folder / "seaweedfs.log", [ports["s3.port"]], one_volume):
+        with server_process(command, folder / "seaweedfs.log", [ports["s3.port"]]):
             server = S3Server(f"http://127.0.0.1:{ports['s3.port']}")
             _await_storage(server)
             yield server
