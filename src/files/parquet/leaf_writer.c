@@ -211,6 +211,8 @@ static bool sample_is_too_varied(const ice_parquet_leaf_writer *writer)
     const uint32_t *indexes = indexes_of(writer, &count);
     double entries = (double)writer->dictionary.count;
 
+    if (!count)
+        return false;
     for (size_t i = 1; i < count; i++)
         changes += indexes[i] != indexes[i - 1];
     double draws = (double)changes;
@@ -234,8 +236,7 @@ static bool should_stop_indexing(ice_parquet_leaf_writer *writer, bool page_is_f
 {
     if (writer->dictionary.plain.len > writer->format->dictionary_size)
         return true;
-    if (!writer->sampled && !writer->indexed_pages &&
-        writer->values.len >= SAMPLE * sizeof(uint32_t)) {
+    if (!writer->sampled && (page_is_full || writer->values.len >= SAMPLE * sizeof(uint32_t))) {
         writer->sampled = true;
         if (sample_is_too_varied(writer))
             return true;
