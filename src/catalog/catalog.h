@@ -116,6 +116,11 @@ ICE_RESULT ice_metadata_load(ice_metadata **out, ice_storage *storage, const cha
 ICE_RESULT ice_metadata_find_latest(const char **out, ice_arena *arena, ice_storage *storage,
                                     const char *table_folder, ice_error *err);
 
+#define ICE_VERSION_HINT "version-hint.text"
+
+/* Whether a file's name is that of a metadata file. */
+bool ice_is_metadata_file(const char *uri);
+
 /* The version number in a metadata file's name, or ICE_NONE. */
 int64_t ice_metadata_file_version(const char *uri);
 

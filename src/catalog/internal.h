@@ -21,10 +21,7 @@ bool ice_metadata_file_holds(ice_storage *storage, const char *uri, ice_slice by
 ICE_RESULT ice_metadata_find_numbered(const char **out, ice_arena *arena, ice_storage *storage,
                                       const char *folder, ice_error *err);
 
-/* Whether a file's name is that of a metadata file, and of the numbered kind. */
-bool ice_is_metadata_file(const char *uri);
+/* Whether a file's name is that of a metadata file of the numbered kind. */
 bool ice_is_numbered_metadata_file(const char *uri);
-
-#define ICE_VERSION_HINT "version-hint.text"
 
 #endif

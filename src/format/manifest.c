@@ -49,6 +49,11 @@ done:
     return rc;
 }
 
+const char *ice_manifest_reader_header(const ice_manifest_reader *reader, const char *key)
+{
+    return ice_avro_header_value(reader->file, key);
+}
+
 const ice_spec *ice_manifest_reader_spec(const ice_manifest_reader *reader)
 {
     return reader->codec.spec;

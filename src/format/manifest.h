@@ -78,6 +78,9 @@ ICE_RESULT ice_manifest_reader_open(ice_manifest_reader **out, ice_slice bytes,
                                     int flags, ice_error *err);
 const ice_spec *ice_manifest_reader_spec(const ice_manifest_reader *reader);
 
+/* A value from the file's header, or NULL. */
+const char *ice_manifest_reader_header(const ice_manifest_reader *reader, const char *key);
+
 /* Lends the next entry, which the caller may change, until the next call; NULL at the end. */
 ICE_RESULT ice_manifest_reader_next(ice_entry **out, ice_manifest_reader *reader, ice_error *err);
 void ice_manifest_reader_free(ice_manifest_reader *reader);

@@ -100,6 +100,9 @@ const char *ice_metadata_property(const ice_metadata *meta, const char *key, con
 int64_t ice_metadata_property_int(const ice_metadata *meta, const char *key, int64_t fallback);
 bool ice_metadata_property_bool(const ice_metadata *meta, const char *key, bool fallback);
 
+/* The property of a shared registration: the owner's metadata file that was copied. */
+#define ICE_SHARED_FROM "icetow.shared-from"
+
 /* The properties that hold locations, such as write.data.path; ends with NULL. */
 extern const char *const ice_path_properties[];
 
