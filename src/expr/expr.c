@@ -2,6 +2,7 @@
 #include "expr/expr.h"
 
 #include "column/cast.h"
+#include "column/text_number.h"
 #include "expr/function.h"
 
 ice_status ice_expr_new(const ice_expr **out, ice_arena *arena, const ice_expr *model,
@@ -153,15 +154,56 @@ static bool cut_to_integer(ice_value *out, const ice_type *to, const ice_type *f
     return true;
 }
 
+/* Outside ANSI mode, '1.9' is the integer 1. */
+static ice_slice without_fraction(ice_slice text)
+{
+    ice_slice number = ice_text_trim(text);
+    size_t point = number.len;
+
+    while (point > 0 && ice_is_digit(number.data[point - 1]))
+        point--;
+    if (point == 0 || number.data[--point] != '.')
+        return text;
+    if (point == 0 || (point == 1 && (number.data[0] == '-' || number.data[0] == '+')))
+        return ice_slice_of("0");
+    return ice_is_digit(number.data[point - 1]) ? (ice_slice){number.data, point} : text;
+}
+
+/* Outside ANSI mode, a decimal below a millionth is written with an exponent, as Java does. */
+static bool write_tiny_decimal(ice_buf *out, ice_int128 unscaled, int scale)
+{
+    ice_int128 size = unscaled < 0 ? -unscaled : unscaled;
+    int places = 0;
+
+    if (scale <= 6 || size >= ice_decimal_power(scale - 6))
+        return false;
+    while (size >= ice_decimal_power(places + 1))
+        places++;
+    out->len = 0;
+    ice_decimal_format(out, unscaled, places);
+    ice_buf_printf(out, "E%d", places - scale);
+    return true;
+}
+
 static ice_status apply_cast(ice_value *out, ice_buf *scratch, const ice_expr *expr,
                              const ice_value *value, ice_error *err)
 {
     const ice_cast_options options = {.zone = expr->zone, .null_on_error = !expr->must_fit};
     const ice_type *from = expr->args[0]->type;
 
-    if (!expr->null_if_unfit && cut_to_integer(out, expr->type, from, value))
+    if (expr->null_if_unfit || expr->must_fit)
+        return ice_value_cast(out, scratch, expr->type, from, value, &options, err);
+    if (cut_to_integer(out, expr->type, from, value))
         return ICE_OK;
-    return ice_value_cast(out, scratch, expr->type, from, value, &options, err);
+    if (from->kind == ICE_TYPE_DECIMAL && expr->type->kind == ICE_TYPE_STRING &&
+        write_tiny_decimal(scratch, value->decimal, from->scale)) {
+        *out = ice_bytes_value(scratch->data, scratch->len);
+        return ice_buf_check(scratch, err);
+    }
+    ice_value given = *value;
+    if (from->kind == ICE_TYPE_STRING && ice_type_is_integral(expr->type))
+        given.bytes = without_fraction(given.bytes);
+    return ice_value_cast(out, scratch, expr->type, from, &given, &options, err);
 }
 
 static ice_status apply_call(ice_value *out, ice_buf *scratch, const ice_expr *expr,

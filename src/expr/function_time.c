@@ -269,8 +269,7 @@ static ice_value apply_parse(ice_call *call)
         if (!ice_zone_to_utc(&time, call->expr->zone, time, ICE_MICROS_PER_SECOND))
             return ICE_NULL_VALUE;
     }
-    return ice_integer_value(to == ICE_TYPE_LONG ? ice_floor_div(time, ICE_MICROS_PER_SECOND)
-                                                 : time);
+    return ice_integer_value(to == ICE_TYPE_LONG ? time / ICE_MICROS_PER_SECOND : time);
 }
 
 /* Without a pattern, or without text to read, these are casts. */
