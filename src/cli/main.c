@@ -120,8 +120,9 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
+    /* icetow-sql, or a link that stands in for spark-sql. */
     const cli_command *sql = cli_find_command("sql");
-    if (sql && strcmp(program_invocation_short_name, "icetow-sql") == 0)
+    if (sql && strstr(program_invocation_short_name, "sql"))
         return sql->run_raw(argc, argv);
 
     cli_call call = {.argv = {(const char *const *)argv + 1, (size_t)argc - 1}};

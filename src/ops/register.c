@@ -1,17 +1,16 @@
-/* Files have one owner: two tables over the same files destroy each other when either cleans up.
- * The given metadata file is never changed or deleted, and the pointer moves only from where the
- * plan saw it. */
+/* The given metadata file is never changed or deleted, and the catalog's pointer moves only from
+ * where the plan saw it. */
 #include "icetow/register.h"
 
 #include "base/random.h"
 #include "base/uri.h"
 #include "ops/describe.h"
-#include "ops/list.h"
+#include "ops/owner.h"
 #include "ops/plan.h"
 #include "ops/session.h"
 
-#define GC_ENABLED "gc.enabled"
-#define DELETE_OLD_METADATA "write.metadata.delete-after-commit.enabled"
+#define ICE_GC_ENABLED "gc.enabled"
+#define ICE_DELETE_OLD_METADATA "write.metadata.delete-after-commit.enabled"
 
 typedef enum step {
     STEP_NEW,
@@ -33,72 +32,6 @@ typedef struct register_plan {
     bool shared;
 } register_plan;
 
-static bool can_delete_files(const ice_metadata *meta)
-{
-    return ice_metadata_property_bool(meta, GC_ENABLED, true) ||
-           ice_metadata_property_bool(meta, DELETE_OLD_METADATA, false);
-}
-
-/* Other owners */
-
-typedef struct owner_search {
-    const register_plan *plan;
-    ice_idents idents;
-} owner_search;
-
-static ice_status check_other_table(void *context, size_t index, int worker, ice_error *err)
-{
-    const owner_search *search = context;
-    const register_plan *plan = search->plan;
-    const char *location = plan->files->meta->location;
-    ice_ident other = search->idents.items[index];
-    ice_table_state state = {0};
-    ice_arena arena = {0};
-    const char *pointer;
-    bool taken = false;
-
-    (void)worker;
-    if (!other.name ||
-        (strcmp(other.name, plan->ident.name) == 0 && strcmp(other.space, plan->ident.space) == 0))
-        return ICE_OK;
-    ice_status rc = ice_catalog_load(&state, plan->catalog, other, err);
-    if (rc == ICE_OK) {
-        /* A shared registration owns nothing, so it does not stand in the owner's way. */
-        taken = ice_uri_same(state.meta->location, location) &&
-                (can_delete_files(state.meta) ||
-                 !ice_metadata_property(state.meta, ICE_SHARED_FROM, NULL));
-    } else if (rc != ICE_CANCELLED && rc != ICE_NO_MEMORY) {
-        /* A table that we can't read still shows where its metadata is. */
-        rc = ice_catalog_locate(&pointer, &arena, plan->catalog, other, err);
-        taken = rc == ICE_OK && ice_uri_below(pointer, location);
-        if (rc == ICE_NOT_FOUND || rc == ICE_UNSUPPORTED)
-            rc = ICE_OK;
-    }
-    if (taken)
-        rc =
-            ice_error_set(err, ICE_REFUSED,
-                          "%s belongs to the table %s.%s, and either table's clean-up would delete "
-                          "the other's files; copy it with 'icetow migrate', or add --shared",
-                          location, other.space, other.name);
-    ice_table_state_clear(&state);
-    ice_arena_clear(&arena);
-    return rc;
-}
-
-static ice_status check_no_other_owner(register_plan *plan, ice_error *err)
-{
-    ice_runtime *runtime = plan->plan.session->runtime;
-    owner_search search = {.plan = plan};
-    ice_status rc;
-
-    ICE_TRY(ice_list_contents(&search.idents, &plan->plan.arena, plan->catalog, NULL, true, err));
-    ICE_TRY(ice_parallel_for(runtime, search.idents.count, ice_runtime_jobs(runtime),
-                             check_other_table, &search, err));
-done:
-    ICE_VEC_CLEAR(&search.idents);
-    return rc;
-}
-
 /* Replacing */
 
 /* Whether nothing that `earlier` had is lost in `later`, other than by its own later commits. The
@@ -107,7 +40,7 @@ static bool leads_to(const ice_table_state *earlier, const ice_table_state *late
 {
     const ice_metadata *before = earlier->meta;
     const ice_metadata *after = later->meta;
-    const char *original = ice_metadata_property(before, ICE_SHARED_FROM, NULL);
+    const char *original = ice_metadata_property(before, ICE_ICE_SHARED_FROM, NULL);
 
     if (ice_metadata_logs_file(after, earlier->metadata_location))
         return true;
@@ -133,8 +66,8 @@ static ice_status compare_histories(register_plan *plan, ice_error *err)
         return ice_error_set(err, ICE_REFUSED,
                              "%s is of another table than %s, by its UUID; choose another name",
                              new->metadata_location, plan->name);
-    if (!plan->shared && ice_metadata_property(old->meta, ICE_SHARED_FROM, NULL) &&
-        can_delete_files(new->meta))
+    if (!plan->shared && ice_metadata_property(old->meta, ICE_ICE_SHARED_FROM, NULL) &&
+        ice_can_delete_files(new->meta))
         return ice_error_set(err, ICE_REFUSED,
                              "%s shares its files with another table, and must stay unable to "
                              "delete them; add --shared",
@@ -155,13 +88,13 @@ static bool is_registered(const register_plan *plan)
 {
     const ice_table_state *wanted = &plan->files->state;
     const char *original =
-        plan->old.meta ? ice_metadata_property(plan->old.meta, ICE_SHARED_FROM, NULL) : NULL;
+        plan->old.meta ? ice_metadata_property(plan->old.meta, ICE_ICE_SHARED_FROM, NULL) : NULL;
 
     if (plan->shared && original && ice_uri_same(original, wanted->metadata_location) &&
         leads_to(&plan->old, wanted))
         return true;
     return ice_uri_same(plan->previous, wanted->metadata_location) &&
-           !(plan->shared && can_delete_files(wanted->meta));
+           !(plan->shared && ice_can_delete_files(wanted->meta));
 }
 
 static ice_status choose_step(register_plan *plan, bool replace, ice_error *err)
@@ -234,7 +167,7 @@ static ice_status describe(ice_report *report, const register_plan *plan, const 
     if (plan->shared)
         ice_report_note(report, "The table can't delete files. It does not follow their owner's "
                                 "commits, and the owner's expiry may remove files that it needs.");
-    else if (plan->step == STEP_NEW && can_delete_files(meta))
+    else if (plan->step == STEP_NEW && ice_can_delete_files(meta))
         ice_report_note(report, "If another catalog has this table too, drop it there, without "
                                 "PURGE: clean-up through one deletes files that the other needs.");
     return ice_report_check(report, err);
@@ -255,9 +188,9 @@ static ice_status write_shared(ice_metadata **meta, const char **uri, register_p
     ice_status rc;
 
     json_object *set = ice_json_object_at(ice_change_update(&change, "set-properties"), "updates");
-    ICE_TRY_ALLOC(folder && ice_json_set_string(set, GC_ENABLED, "false") &&
-                  ice_json_set_string(set, DELETE_OLD_METADATA, "false") &&
-                  ice_json_set_string(set, ICE_SHARED_FROM, original->metadata_location));
+    ICE_TRY_ALLOC(folder && ice_json_set_string(set, ICE_GC_ENABLED, "false") &&
+                  ice_json_set_string(set, ICE_DELETE_OLD_METADATA, "false") &&
+                  ice_json_set_string(set, ICE_ICE_SHARED_FROM, original->metadata_location));
     ICE_TRY(ice_change_apply(meta, original->meta, original->metadata_location, &change, err));
     ICE_TRY(ice_metadata_serialize(&bytes, *meta, false, err));
     ICE_TRY_ALLOC(folder = ice_table_resolve(arena, plan->files, folder));
@@ -292,7 +225,7 @@ static ice_status apply(ice_plan *base, ice_report *result, ice_error *err)
 
     if (plan->step == STEP_NONE)
         return describe(result, plan, plan->previous, true, err);
-    if (plan->shared && can_delete_files(plan->files->meta))
+    if (plan->shared && ice_can_delete_files(plan->files->meta))
         ICE_TRY(write_shared(&copy, &pointer, plan, err));
     report_undo(result, plan);
     rc = describe(result, plan, pointer, true, err);
@@ -363,7 +296,10 @@ ice_status ice_register_plan(ice_plan **out, ice_session *session,
     const ice_metadata *meta = plan->files->meta;
     bool has_location = plan->old.meta && ice_uri_same(plan->old.meta->location, meta->location);
     if (!plan->shared && !has_location)
-        ICE_TRY(check_no_other_owner(plan, err));
+        rc = ice_check_location_has_no_owner(plan->catalog, plan->ident, meta->location, err);
+    if (rc == ICE_REFUSED)
+        ice_error_append(err, "; copy it with 'icetow migrate', or add --shared");
+    ICE_TRY(rc);
     plan->plan.needs_confirmation = plan->step == STEP_BACK || plan->step == STEP_RESCUE;
     ICE_TRY(describe(plan->plan.report, plan, plan->files->state.metadata_location, false, err));
 done:
