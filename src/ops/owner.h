@@ -7,9 +7,6 @@
 #define ICE_GC_ENABLED "gc.enabled"
 #define ICE_DELETE_OLD_METADATA "write.metadata.delete-after-commit.enabled"
 
-/* In a shared registration, the owner's metadata file that was copied. */
-#define ICE_SHARED_FROM "icetow.shared-from"
-
 /* Whether the table's properties let engines delete any of its files. */
 bool ice_can_delete_files(const ice_metadata *meta);
 

@@ -40,7 +40,7 @@ static bool leads_to(const ice_table_state *earlier, const ice_table_state *late
 {
     const ice_metadata *before = earlier->meta;
     const ice_metadata *after = later->meta;
-    const char *original = ice_metadata_property(before, ICE_ICE_SHARED_FROM, NULL);
+    const char *original = ice_metadata_property(before, ICE_SHARED_FROM, NULL);
 
     if (ice_metadata_logs_file(after, earlier->metadata_location))
         return true;
@@ -66,7 +66,7 @@ static ice_status compare_histories(register_plan *plan, ice_error *err)
         return ice_error_set(err, ICE_REFUSED,
                              "%s is of another table than %s, by its UUID; choose another name",
                              new->metadata_location, plan->name);
-    if (!plan->shared && ice_metadata_property(old->meta, ICE_ICE_SHARED_FROM, NULL) &&
+    if (!plan->shared && ice_metadata_property(old->meta, ICE_SHARED_FROM, NULL) &&
         ice_can_delete_files(new->meta))
         return ice_error_set(err, ICE_REFUSED,
                              "%s shares its files with another table, and must stay unable to "
@@ -88,7 +88,7 @@ static bool is_registered(const register_plan *plan)
 {
     const ice_table_state *wanted = &plan->files->state;
     const char *original =
-        plan->old.meta ? ice_metadata_property(plan->old.meta, ICE_ICE_SHARED_FROM, NULL) : NULL;
+        plan->old.meta ? ice_metadata_property(plan->old.meta, ICE_SHARED_FROM, NULL) : NULL;
 
     if (plan->shared && original && ice_uri_same(original, wanted->metadata_location) &&
         leads_to(&plan->old, wanted))
@@ -190,7 +190,7 @@ static ice_status write_shared(ice_metadata **meta, const char **uri, register_p
     json_object *set = ice_json_object_at(ice_change_update(&change, "set-properties"), "updates");
     ICE_TRY_ALLOC(folder && ice_json_set_string(set, ICE_GC_ENABLED, "false") &&
                   ice_json_set_string(set, ICE_DELETE_OLD_METADATA, "false") &&
-                  ice_json_set_string(set, ICE_ICE_SHARED_FROM, original->metadata_location));
+                  ice_json_set_string(set, ICE_SHARED_FROM, original->metadata_location));
     ICE_TRY(ice_change_apply(meta, original->meta, original->metadata_location, &change, err));
     ICE_TRY(ice_metadata_serialize(&bytes, *meta, false, err));
     ICE_TRY_ALLOC(folder = ice_table_resolve(arena, plan->files, folder));

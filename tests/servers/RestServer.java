@@ -10,10 +10,8 @@ import org.eclipse.jetty.server.HttpConnectionFactory;
 import org.eclipse.jetty.server.Server;
 
 /** Serves Iceberg's reference REST catalog on loopback. Arguments: PORT KEY=VALUE... */
-public class RestServer
-{
-    public static void main(String[] arguments) throws Exception
-    {
+public class RestServer {
+    public static void main(String[] arguments) throws Exception {
         Map<String, String> properties = new HashMap<>();
         for (int i = 1; i < arguments.length; i++) {
             String[] pair = arguments[i].split("=", 2);
