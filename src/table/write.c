@@ -14,7 +14,7 @@
 
 #define DEFAULT_TARGET_SIZE ((int64_t)512 << 20)
 #define MAX_PARTITIONS 100000
-#define LANE_MEMORY ((size_t)4 << 20) /* what a busy encoder needs */
+#define LANE_MEMORY ((size_t)3 << 20) /* what a busy encoder needs */
 #define MAX_LANES 128
 #define BYTES_FOR_A_LANE ((size_t)512 << 10)
 #define QUIET_BATCHES 64
@@ -27,7 +27,8 @@ typedef struct partition {
     pthread_mutex_t file_lock;
     ice_file_series files;
     /* The writer's lock guards the rest. */
-    size_t bytes_seen;
+    size_t bytes_waiting; /* stashed since it last used a lane */
+    uint64_t last_batch;  /* that had rows for it */
     size_t lane_count;
     bool had_its_turn;
 } partition;
@@ -38,7 +39,6 @@ typedef struct lane {
     partition *owner;
     bool busy;
     size_t memory;
-    uint64_t last_batch;
 } lane;
 
 /* One caller's working memory. */
@@ -132,7 +132,7 @@ static ice_status encode_batch(void *context, const ice_batch *batch, ice_error 
 
 /* Lanes. */
 
-/* A lane for a partition that needs one more: a quiet one, whose memory is warm, else a new one. */
+/* A lane for a partition that needs one more: a new one, else that of the longest quiet. */
 static lane *spare_lane(ice_row_writer *writer)
 {
     size_t most = ICE_MIN(ICE_MAX(writer->lane_limit / LANE_MEMORY, 1), MAX_LANES);
@@ -142,8 +142,8 @@ static lane *spare_lane(ice_row_writer *writer)
         return &writer->lanes[writer->lane_count++];
     for (size_t i = 0; i < writer->lane_count; i++) {
         lane *next = &writer->lanes[i];
-        if (!next->busy && next->last_batch + QUIET_BATCHES < writer->batches &&
-            (!quietest || next->last_batch < quietest->last_batch))
+        if (!next->busy && next->owner->last_batch + QUIET_BATCHES < writer->batches &&
+            (!quietest || next->owner->last_batch < quietest->owner->last_batch))
             quietest = next;
     }
     return quietest;
@@ -157,8 +157,7 @@ static lane *choose_lane(ice_row_writer *writer, const partition *to, bool most)
         for (size_t i = 0; to->lane_count && i < writer->lane_count; i++)
             if (writer->lanes[i].owner == to && !writer->lanes[i].busy)
                 return &writer->lanes[i];
-        if (to->had_its_turn || to->bytes_seen < BYTES_FOR_A_LANE || (to->lane_count && !most) ||
-            writer->options.order->field_count)
+        if (to->had_its_turn || (to->lane_count && !most) || writer->options.order->field_count)
             return NULL;
         lane *spare = spare_lane(writer);
         if (spare || !to->lane_count)
@@ -169,19 +168,29 @@ static lane *choose_lane(ice_row_writer *writer, const partition *to, bool most)
 }
 
 /* Called with the lock held. Returns the lane's last owner, if that was another. */
-static partition *occupy(lane *chosen, partition *to, uint64_t batch)
+static partition *occupy(lane *chosen, partition *to)
 {
     partition *before = chosen->owner;
 
     chosen->busy = true;
-    chosen->last_batch = batch;
+    to->bytes_waiting = 0;
     if (before == to)
         return NULL;
     chosen->owner = to;
     to->lane_count++;
-    if (before && --before->lane_count == 0)
-        before->had_its_turn = true;
+
     return before;
+}
+
+/* The lane counts as its last owner's until those rows are in the file. */
+static ice_status evict(outlet *out, ice_error *err)
+{
+    ICE_CHECK(ice_stash_drain(&out->writer->stash, &out->to->pile, encode_batch, out, err));
+    ICE_CHECK(end_group(out, false, err));
+    pthread_mutex_lock(&out->writer->lock);
+    bool last = out->to->had_its_turn = --out->to->lane_count == 0;
+    pthread_mutex_unlock(&out->writer->lock);
+    return last ? end_group(out, true, err) : ICE_OK;
 }
 
 static void release(ice_row_writer *writer, lane *used)
@@ -263,12 +272,16 @@ static ice_status add_group(ice_row_writer *writer, workspace *space, const ice_
     pthread_mutex_lock(&writer->lock);
     ice_status rc = find_partition(&to, writer, group, err);
     if (rc == ICE_OK) {
-        to->bytes_seen += group->count * row_bytes;
-        chosen = choose_lane(writer, to, group->count * 2 > batch->length);
+        bool most = group->count * 2 > batch->length;
+        to->last_batch = writer->batches;
+        to->bytes_waiting += group->count * row_bytes;
+        /* Scattered rows gather first: an encoder's dictionaries leave the cache between visits. */
+        if (to->bytes_waiting >= BYTES_FOR_A_LANE || (most && to->lane_count))
+            chosen = choose_lane(writer, to, most);
     }
     if (chosen)
-        evicted = occupy(chosen, to, writer->batches);
-    bool evicted_wholly = evicted && evicted->had_its_turn;
+        evicted = occupy(chosen, to);
+
     pthread_mutex_unlock(&writer->lock);
     ICE_CHECK(rc);
     if (!chosen)
@@ -276,10 +289,9 @@ static ice_status add_group(ice_row_writer *writer, workspace *space, const ice_
 
     if (!chosen->encoder)
         ICE_CHECK(ice_parquet_encoder_new(&chosen->encoder, writer->format, err));
-    outlet out = {writer, evicted, chosen->encoder, &space->codecs};
     if (evicted)
-        ICE_CHECK(end_group(&out, evicted_wholly, err));
-    out.to = to;
+        ICE_CHECK(evict(&(outlet){writer, evicted, chosen->encoder, &space->codecs}, err));
+    outlet out = {writer, to, chosen->encoder, &space->codecs};
     ICE_CHECK(ice_stash_drain(&writer->stash, &to->pile, encode_batch, &out, err));
     ICE_CHECK(encode(&out, batch, group->rows, group->count, err));
     release(writer, chosen);
@@ -508,7 +520,7 @@ ice_status ice_row_writer_new(ice_row_writer **out, const ice_write_options *opt
     fill_defaults(&writer->options, &writer->arena);
     writer->schema = options->lineage ? with_lineage(&writer->arena, root) : root;
     ICE_TRY_ALLOC(writer->schema && writer->options.name_prefix);
-    writer->lane_limit = writer->options.memory / 2;
+    writer->lane_limit = writer->options.memory / 4 * 3;
     ice_stash_init(&writer->stash, writer->schema, writer->options.memory - writer->lane_limit);
     ICE_TRY(ice_splitter_check(writer->schema, writer->options.spec, err));
     ICE_TRY(ice_parquet_format_new(&writer->format, writer->schema, options->meta->properties,

@@ -15,7 +15,7 @@
 
 /* Cutting chunks takes one thread at a time, so more than this many only wait. */
 #define MAX_THREADS 16
-#define THREAD_MEMORY ((size_t)8 << 20)
+#define THREAD_MEMORY ((size_t)4 << 20)
 #define MAX_NOTES 5
 
 typedef struct load_plan {
@@ -170,8 +170,12 @@ static ice_load_pass start_pass(const load_plan *plan)
 static ice_status apply(ice_plan *base, ice_report *result, ice_error *err)
 {
     load_plan *plan = (load_plan *)base;
+    const size_t budget = ice_budget_total(plan->load.runtime);
     const ice_write_options writing = {
-        .storage = plan->table->storage, .meta = plan->table->meta, .table = plan->table};
+        .storage = plan->table->storage,
+        .meta = plan->table->meta,
+        .table = plan->table,
+        .memory = ICE_MIN(budget / 4 * 3, budget - (size_t)plan->load.width * THREAD_MEMORY)};
     ice_load_pass pass = start_pass(plan);
     ice_snapshot_edit edit = {0};
     ice_snapshot_result committed;
@@ -261,7 +265,7 @@ static ice_status prepare(load_plan *plan, const ice_load_options *given, ice_er
     ice_load *load = &plan->load;
     ice_load_options *options = &load->options;
     ice_csv_options *csv = &options->csv;
-    size_t affordable = ice_budget_total(session->runtime) / THREAD_MEMORY;
+    size_t affordable = ice_budget_total(session->runtime) / 2 / THREAD_MEMORY;
 
     ICE_CHECK(check_options(given, err));
     *options = *given;
