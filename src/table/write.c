@@ -18,6 +18,9 @@
 #define MAX_LANES 128
 #define BYTES_FOR_A_LANE ((size_t)512 << 10)
 #define QUIET_BATCHES 64
+#define SCATTERED_ROWS 32
+#define MAX_HELD_BYTES ((size_t)8 << 20)
+#define MIN_GROUP_SIZE ((int64_t)512 << 10)
 /* Below this target size, the size is looked at more often than once a batch. */
 #define SMALL_TARGET_SIZE ((int64_t)16 << 20)
 #define SMALL_STEP_ROWS 1000
@@ -39,6 +42,7 @@ typedef struct lane {
     partition *owner;
     bool busy;
     size_t memory;
+    int64_t group_size;
 } lane;
 
 /* One caller's working memory. */
@@ -46,6 +50,8 @@ typedef struct workspace {
     struct workspace *next_free;
     ice_splitter splitter;
     ice_codecs codecs;
+    bool scattered; /* its last batch had only a few rows for each partition */
+    ice_batch held; /* such batches, joined to be split as one */
 } workspace;
 
 struct ice_row_writer {
@@ -132,6 +138,11 @@ static ice_status encode_batch(void *context, const ice_batch *batch, ice_error 
 
 /* Lanes. */
 
+static bool is_quiet(const ice_row_writer *writer, const lane *used)
+{
+    return !used->busy && used->owner->last_batch + QUIET_BATCHES < writer->batches;
+}
+
 /* A lane for a partition that needs one more: a new one, else that of the longest quiet. */
 static lane *spare_lane(ice_row_writer *writer)
 {
@@ -142,7 +153,7 @@ static lane *spare_lane(ice_row_writer *writer)
         return &writer->lanes[writer->lane_count++];
     for (size_t i = 0; i < writer->lane_count; i++) {
         lane *next = &writer->lanes[i];
-        if (!next->busy && next->owner->last_batch + QUIET_BATCHES < writer->batches &&
+        if (is_quiet(writer, next) &&
             (!quietest || next->owner->last_batch < quietest->owner->last_batch))
             quietest = next;
     }
@@ -193,42 +204,62 @@ static ice_status evict(outlet *out, ice_error *err)
     return last ? end_group(out, true, err) : ICE_OK;
 }
 
+/* The stash has what the lanes, or else the sorters, leave over. */
+static size_t stash_limit(const ice_row_writer *writer)
+{
+    size_t taken = writer->options.order->field_count
+                       ? writer->lane_limit
+                       : writer->lane_memory + writer->options.memory / 8;
+    return writer->options.memory - ICE_MIN(taken, writer->lane_limit);
+}
+
 static void release(ice_row_writer *writer, lane *used)
 {
     pthread_mutex_lock(&writer->lock);
     writer->lane_memory -= used->memory;
     used->memory = ice_parquet_encoder_memory(used->encoder);
     writer->lane_memory += used->memory;
+    used->group_size = ice_parquet_encoder_size(used->encoder);
     used->busy = false;
+    writer->stash.limit = stash_limit(writer);
     pthread_cond_broadcast(&writer->lane_freed);
     pthread_mutex_unlock(&writer->lock);
 }
 
-/* While lanes hold too much, ends the largest one's row group and returns its memory. */
-static ice_status shrink_lanes(ice_row_writer *writer, workspace *space, ice_error *err)
+/* Called with the lock held. A lane that should end its row group to give its memory back: a quiet
+ * one with enough rows or, while lanes hold too much, the largest. */
+static lane *lane_to_empty(ice_row_writer *writer)
 {
     lane *largest = NULL;
 
-    pthread_mutex_lock(&writer->lock);
-    for (size_t i = 0; writer->lane_memory > writer->lane_limit && i < writer->lane_count; i++) {
+    for (size_t i = 0; i < writer->lane_count; i++) {
         lane *next = &writer->lanes[i];
+        if (is_quiet(writer, next) && next->group_size >= MIN_GROUP_SIZE)
+            return next;
         if (!next->busy && next->memory >= writer->lane_limit / writer->lane_count &&
             (!largest || next->memory > largest->memory))
             largest = next;
     }
-    if (largest) {
-        largest->busy = true;
-        writer->lane_memory -= largest->memory;
-        largest->memory = 0;
+    return writer->lane_memory > writer->lane_limit ? largest : NULL;
+}
+
+static ice_status shrink_lanes(ice_row_writer *writer, workspace *space, ice_error *err)
+{
+    pthread_mutex_lock(&writer->lock);
+    lane *chosen = lane_to_empty(writer);
+    if (chosen) {
+        chosen->busy = true;
+        writer->lane_memory -= chosen->memory;
+        chosen->memory = 0;
     }
     pthread_mutex_unlock(&writer->lock);
-    if (!largest)
+    if (!chosen)
         return ICE_OK;
     ICE_CHECK(
-        end_group(&(outlet){writer, largest->owner, largest->encoder, &space->codecs}, false, err));
-    ice_parquet_encoder_free(largest->encoder);
-    ICE_CHECK(ice_parquet_encoder_new(&largest->encoder, writer->format, err));
-    release(writer, largest);
+        end_group(&(outlet){writer, chosen->owner, chosen->encoder, &space->codecs}, false, err));
+    ice_parquet_encoder_free(chosen->encoder);
+    ICE_CHECK(ice_parquet_encoder_new(&chosen->encoder, writer->format, err));
+    release(writer, chosen);
     return ICE_OK;
 }
 
@@ -350,17 +381,47 @@ static ice_status return_space(ice_row_writer *writer, workspace *space, ice_sta
     return rc;
 }
 
-static ice_status add_batch(ice_row_writer *writer, workspace *space, const ice_batch *batch,
-                            ice_error *err)
+static ice_status split_batch(ice_row_writer *writer, workspace *space, const ice_batch *batch,
+                              ice_error *err)
 {
-    ICE_CHECK_ALLOC(space);
-    ICE_CHECK(ice_runtime_check(writer->runtime, err));
-    ICE_CHECK(check_required(writer->schema, batch, err));
     ICE_CHECK(ice_splitter_run(&space->splitter, writer->schema, writer->options.spec, batch, err));
     size_t row_bytes = ice_column_bytes(batch) / batch->length + 1;
     for (size_t i = 0; i < space->splitter.groups.count; i++)
         ICE_CHECK(
             add_group(writer, space, batch, &space->splitter.groups.items[i], row_bytes, err));
+    return ICE_OK;
+}
+
+static ice_status split_held(ice_row_writer *writer, workspace *space, ice_error *err)
+{
+    if (!space->held.length)
+        return ICE_OK;
+    ICE_CHECK(split_batch(writer, space, &space->held, err));
+    ice_column_reset(&space->held);
+    return ICE_OK;
+}
+
+static ice_status add_batch(ice_row_writer *writer, workspace *space, const ice_batch *batch,
+                            ice_error *err)
+{
+    size_t share = writer->options.memory / 8 / (size_t)ice_runtime_cpus(writer->runtime);
+
+    ICE_CHECK_ALLOC(space);
+    ICE_CHECK(ice_runtime_check(writer->runtime, err));
+    ICE_CHECK(check_required(writer->schema, batch, err));
+    if (!space->scattered) {
+        ICE_CHECK(split_batch(writer, space, batch, err));
+    } else {
+        if (!space->held.type)
+            ICE_CHECK(ice_column_init(&space->held, writer->schema, err));
+        ICE_CHECK(ice_column_append_range(&space->held, batch, 0, batch->length, err));
+        ICE_CHECK(ice_column_flatten(&space->held, err));
+        if (ice_column_bytes(&space->held) < ICE_MIN(share, MAX_HELD_BYTES))
+            return ICE_OK;
+        ICE_CHECK(split_held(writer, space, err));
+    }
+    size_t groups = space->splitter.groups.count;
+    space->scattered = groups > SCATTERED_ROWS && groups * SCATTERED_ROWS > batch->length;
     return ICE_OK;
 }
 
@@ -456,6 +517,8 @@ ice_status ice_row_writer_finish(ice_data_file **files, size_t *count, ice_arena
     *files = NULL;
     *count = 0;
     ICE_CHECK(return_space(writer, NULL, ICE_OK, NULL, err));
+    for (workspace *space = writer->free_spaces; space; space = space->next_free)
+        ICE_CHECK(split_held(writer, space, err));
     ICE_CHECK(
         ice_parallel_for(writer->runtime, writer->lane_count, width, finish_lane, writer, err));
     ICE_CHECK(ice_parallel_for(writer->runtime, writer->partitions.entries.count, width,
@@ -521,7 +584,7 @@ ice_status ice_row_writer_new(ice_row_writer **out, const ice_write_options *opt
     writer->schema = options->lineage ? with_lineage(&writer->arena, root) : root;
     ICE_TRY_ALLOC(writer->schema && writer->options.name_prefix);
     writer->lane_limit = writer->options.memory / 4 * 3;
-    ice_stash_init(&writer->stash, writer->schema, writer->options.memory - writer->lane_limit);
+    ice_stash_init(&writer->stash, writer->schema, stash_limit(writer));
     ICE_TRY(ice_splitter_check(writer->schema, writer->options.spec, err));
     ICE_TRY(ice_parquet_format_new(&writer->format, writer->schema, options->meta->properties,
                                    false, err));
@@ -555,6 +618,7 @@ void ice_row_writer_free(ice_row_writer *writer)
     for (workspace *space = writer->free_spaces; space; space = space->next_free) {
         ice_splitter_clear(&space->splitter);
         ice_codecs_clear(&space->codecs);
+        ice_column_clear(&space->held);
     }
     ice_file_set_free(writer->files);
     ice_stash_clear(&writer->stash);

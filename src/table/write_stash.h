@@ -21,7 +21,7 @@ typedef struct ice_pile {
 
 typedef struct ice_stash {
     const ice_type *schema;
-    size_t limit;
+    _Atomic size_t limit; /* may change at any time */
     _Atomic size_t memory;
     ice_pile *_Atomic newest;
     pthread_mutex_t spill_lock; /* held while spilling, and taken before a pile's */

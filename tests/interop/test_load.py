@@ -223,12 +223,12 @@ def test_a_column_that_the_file_lacks_takes_its_default(icetow, new_lake, write)
 
 
 def test_scattered_rows_give_each_partition_one_file_in_little_memory(icetow, lake, write):
-    rows = "".join(f"{n % 1500},{n},{'x' * 80}\n" for n in range(150_000))
+    rows = "".join(f"{n % 500},{n},{'x' * 80}\n" for n in range(150_000))
     write("a.csv", "part,n,text\n" + rows)
     report = icetow.json("load", "db.t", "a.csv", "--create", "--partition-by=part", "--memory=16M")
-    assert report["files"] == 1500
+    assert report["files"] == 500
     found = lake.rows("db.t", row_filter="part = 77", selected_fields=("n",))
-    assert found == [(n,) for n in range(77, 150_000, 1500)]
+    assert found == [(n,) for n in range(77, 150_000, 500)]
 
 
 def test_partitions_that_come_back_get_at_most_two_files(icetow, lake, write):

@@ -193,6 +193,12 @@ def test_inference_loses_nothing(load, lake):
             assert column.to_pylist() == [text or None for text in texts]
 
 
+def test_a_point_that_may_mark_thousands_stays_text(load, lake):
+    shown = load("seats;ratio\n1.300;1.125\n12;0.5\n")
+    assert "seats is a string because of '1.300'" in shown.out + shown.err
+    assert lake.rows("db.t") == [("1.300", 1.125), ("12", 0.5)]
+
+
 def test_inference_reads_to_the_last_row(load, lake):
     load("n\n" + "1234567\n" * 200_000 + "007\n")
     assert lake.rows("db.t", row_filter="n < '1'") == [("007",)]
@@ -225,6 +231,13 @@ def test_bad_input_is_named_and_commits_nothing(load, lake, content, expected):
     assert "a.csv" in error
     assert expected in error
     assert lake.table("db.t").snapshots() == []
+
+
+def test_whatever_is_passed_over_or_doubtful_is_mentioned(load):
+    text = "Schedule\nflight no.,seats\nNW1,1\n\nflight no.,seats\nBH7,2\nTotal,3\n"
+    shown = load(text, schema=SCHEMA)
+    for note in ["as a title", "1 empty row", "1 repeated header", "Line 7", "day, note"]:
+        assert note in shown.out + shown.err
 
 
 def test_a_first_row_is_not_mistaken_for_a_header(load):

@@ -28,6 +28,7 @@ typedef struct guesser {
     ice_buf scratch;
     ice_buf shown;
     month_cache month;
+    bool points_may_group;
 } guesser;
 
 /* The next digit from `*at` on, before any exponent; 0 after the last. */
@@ -86,6 +87,11 @@ static unsigned fit_number(guesser *self, ice_slice text)
     }
 
     unsigned fits = DECIMAL;
+    bool grouped = self->points_may_group && ice_csv_has_lone_group(text, '.');
+    guess->has_groups |= grouped;
+    guess->has_fractions |= places && !grouped;
+    if (grouped && !*guess->odd_value.text)
+        guess->odd_value = ice_text_excerpt(text);
     guess->whole_digits = ICE_MAX(guess->whole_digits, (int)whole - zero);
     guess->scale = ICE_MAX(guess->scale, (int)places);
     guess->has_last_zeros |= places > 1 && text.data[at - 1] == '0';
@@ -149,8 +155,10 @@ static ice_status guess_column(guesser *self, const ice_csv_chunk *chunk, size_t
         if (!field.text.len ||
             (self->notation->nulls.count && ice_csv_is_null(&field, false, self->notation)))
             continue;
-        guess->has_values = true;
         guess->ruled_out |= ALL & ~fit(self, field.text, ~guess->ruled_out);
+        if (guess->ruled_out == ALL && guess->has_values)
+            guess->odd_value = ice_text_excerpt(field.text);
+        guess->has_values = true;
     }
     return ice_buf_check(&self->shown, err);
 }
@@ -158,7 +166,9 @@ static ice_status guess_column(guesser *self, const ice_csv_chunk *chunk, size_t
 ice_status ice_csv_guess_chunk(ice_csv_guess *guesses, const ice_csv_chunk *chunk,
                                const ice_csv_notation *notation, ice_error *err)
 {
-    guesser self = {.notation = notation};
+    guesser self = {.notation = notation,
+                    .points_may_group =
+                        chunk->layout->dialect.separator == ';' && !notation->decimal_mark};
     ice_status rc = ICE_OK;
 
     for (size_t i = 0; rc == ICE_OK && i < chunk->layout->column_count; i++) {
@@ -176,6 +186,10 @@ void ice_csv_guess_merge(ice_csv_guess *guess, const ice_csv_guess *other)
 {
     guess->ruled_out |= other->ruled_out;
     guess->has_values |= other->has_values;
+    if (!*guess->odd_value.text)
+        guess->odd_value = other->odd_value;
+    guess->has_groups |= other->has_groups;
+    guess->has_fractions |= other->has_fractions;
     guess->has_digits |= other->has_digits;
     guess->has_last_zeros |= other->has_last_zeros;
     guess->whole_digits = ICE_MAX(guess->whole_digits, other->whole_digits);
@@ -184,7 +198,8 @@ void ice_csv_guess_merge(ice_csv_guess *guess, const ice_csv_guess *other)
 
 const ice_type *ice_csv_guess_type(ice_arena *arena, const ice_csv_guess *guess)
 {
-    unsigned open = guess->has_values ? ~guess->ruled_out : 0;
+    bool doubtful = guess->has_groups && !guess->has_fractions;
+    unsigned open = guess->has_values && !doubtful ? ~guess->ruled_out : 0;
     int precision = guess->whole_digits + guess->scale;
     bool decimal = open & DECIMAL && precision <= MAX_PRECISION;
 

@@ -12,8 +12,11 @@ typedef struct ice_csv_guess {
     bool has_values;
     bool has_digits;     /* so NaN is not a name */
     bool has_last_zeros; /* 1.50, which a double would not show again */
+    bool has_groups;     /* 1.300 between semicolons, where a point may well mark thousands */
+    bool has_fractions;  /* other than those */
     int whole_digits;
     int scale;
+    ice_excerpt odd_value; /* that made it a string, after others that fit a type; or "" */
 } ice_csv_guess;
 
 /* `guesses` has one for each of the file's columns. */

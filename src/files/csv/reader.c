@@ -214,6 +214,20 @@ static ice_status choose_rows(ice_csv_chunk *chunk, ice_csv_counts *counts, ice_
     return ICE_OK;
 }
 
+static bool ends_with_a_total(const ice_csv_chunk *chunk)
+{
+    static const char *const labels[] = {"total", "totals", "total:", "grand total",
+                                         "sum",   "合計",   "合计",   "합계"};
+    ice_slice first = ice_text_trim(ice_csv_cell(chunk, chunk->row_count - 1, 0));
+
+    if (first.len > 2 && first.data[0] == '"')
+        first = (ice_slice){first.data + 1, first.len - 2};
+    for (size_t i = 0; i < ICE_COUNT(labels); i++)
+        if (ice_text_is_word(first, labels[i]))
+            return true;
+    return false;
+}
+
 static ice_status use_chunk(ice_csv_chunk *chunk, ice_csv_counts *counts,
                             const ice_csv_reader *reader, int worker, ice_error *err)
 {
@@ -223,6 +237,8 @@ static ice_status use_chunk(ice_csv_chunk *chunk, ice_csv_counts *counts,
     ice_status shape = choose_rows(chunk, counts, err);
     if (chunk->row_count) {
         ice_error earlier;
+        if (ends_with_a_total(chunk))
+            counts->total_line = ice_csv_line(chunk, chunk->row_count - 1, 0);
         ice_status rc = reader->visit(reader->context, chunk, worker, &earlier);
         if (rc != ICE_OK) {
             *err = earlier;
@@ -256,6 +272,7 @@ static ice_status work(void *context, size_t index, int worker, ice_error *err)
         reader->failure.status = rc;
     }
     reader->counts.rows += counts.rows;
+    reader->counts.total_line = ICE_MAX(reader->counts.total_line, counts.total_line);
     reader->counts.empty_rows += counts.empty_rows;
     reader->counts.repeated_headers += counts.repeated_headers;
     pthread_mutex_unlock(&reader->lock);

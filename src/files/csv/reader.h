@@ -47,6 +47,7 @@ typedef struct ice_csv_counts {
     int64_t rows;
     int64_t empty_rows;       /* these two are passed over */
     int64_t repeated_headers; /* as in files that were joined end to end */
+    int64_t total_line;       /* of a last row that reads like a total, which is kept; or 0 */
 } ice_csv_counts;
 
 /* Visits every chunk. Of several failures, it returns the one earliest in the file. */

@@ -41,8 +41,7 @@ ice_slice ice_csv_plain_number(ice_number_text *room, ice_slice text, char mark)
     return (ice_slice){room->bytes, len};
 }
 
-/* 1,234 and 1.234 are each a thousand in one half of the world, and about one in the other. */
-static bool has_lone_group(ice_slice text, uint8_t mark)
+bool ice_csv_has_lone_group(ice_slice text, uint8_t mark)
 {
     size_t sign = text.data[0] == '-' || text.data[0] == '+';
     size_t at = sign + ice_digit_run(text, sign);
@@ -61,9 +60,9 @@ static ice_parsed parse_number(ice_value *out, const char **advice, const ice_ty
         mark == ',' ? ICE_PARSED_NOTHING : ice_text_parse(out, &unused, type, text, NULL);
     if (parsed)
         return parsed;
-    if (!mark && (memchr(text.data, ',', text.len) || has_lone_group(text, '.')))
+    if (!mark && (memchr(text.data, ',', text.len) || ice_csv_has_lone_group(text, '.')))
         *advice = "say which mark comes before decimals with --decimal-mark . or --decimal-mark ,";
-    if (!mark && (has_lone_group(text, ',') || has_lone_group(text, '.')))
+    if (!mark && (ice_csv_has_lone_group(text, ',') || ice_csv_has_lone_group(text, '.')))
         return ICE_PARSED_NOTHING;
     text = ice_csv_plain_number(&room, text, mark);
     if (!whole)

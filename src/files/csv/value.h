@@ -30,4 +30,7 @@ typedef struct ice_number_text {
  * digits. Other text comes back empty. */
 ice_slice ice_csv_plain_number(ice_number_text *room, ice_slice text, char mark);
 
+/* 1,234 and 1.234 are each a thousand in one half of the world, and about one in the other. */
+bool ice_csv_has_lone_group(ice_slice text, uint8_t mark);
+
 #endif

@@ -136,8 +136,8 @@ done:
     return rc;
 }
 
-static ice_status make_struct(const ice_type **out, ice_arena *arena, const ice_map *all,
-                              ice_error *err)
+static ice_status make_struct(const ice_type **out, ice_names *notes, ice_arena *arena,
+                              const ice_map *all, ice_error *err)
 {
     ice_field *fields = ICE_ARENA_NEW(arena, ice_field, all->entries.count);
 
@@ -151,13 +151,19 @@ static ice_status make_struct(const ice_type **out, ice_arena *arena, const ice_
         fields[i].name = next->name;
         fields[i].type = next->stored ? next->stored : ice_csv_guess_type(arena, &next->guess);
         ICE_CHECK_ALLOC(fields[i].type);
+        if (fields[i].type->kind != ICE_TYPE_STRING || !*next->guess.odd_value.text)
+            continue;
+        const char *note = ice_arena_printf(
+            arena, "%s is a string because of '%s'; --null or --decimal-mark may change that.",
+            next->name, next->guess.odd_value.text);
+        ICE_CHECK_ALLOC(note && ICE_VEC_PUSH(notes, note));
     }
     ICE_CHECK_ALLOC(*out = ice_type_nested(arena, ICE_TYPE_STRUCT, fields, all->entries.count));
     return ICE_OK;
 }
 
-ice_status ice_load_infer(const ice_type **out, ice_arena *arena, const ice_load *load,
-                          int format_version, ice_error *err)
+ice_status ice_load_infer(const ice_type **out, ice_names *notes, ice_arena *arena,
+                          const ice_load *load, int format_version, ice_error *err)
 {
     size_t count = load->inputs.count;
     survey job = {load, format_version, ICE_ARENA_NEW(arena, findings, count)};
@@ -175,7 +181,7 @@ ice_status ice_load_infer(const ice_type **out, ice_arena *arena, const ice_load
             rc = merge_file(&all, &job.files[i], load->options.by_position, err);
     }
     if (rc == ICE_OK)
-        rc = make_struct(out, arena, &all, err);
+        rc = make_struct(out, notes, arena, &all, err);
     ice_map_clear(&all);
     return rc;
 }

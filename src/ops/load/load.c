@@ -3,6 +3,8 @@
  * deletes them again; a crash leaves them as orphans, and the table as it was. */
 #include "icetow/load.h"
 
+#include <inttypes.h>
+
 #include "expr/ddl.h"
 #include "files/csv/date.h"
 #include "ops/create.h"
@@ -23,6 +25,7 @@ typedef struct load_plan {
     ice_load load;
     ice_table *table;
     bool creates;
+    ice_names type_notes;
     const ice_expr *filter;
     ice_overwrite overwrite;
     const ice_snapshot *applied; /* by an earlier run with this operation id */
@@ -38,7 +41,7 @@ static int64_t count_rows(const ice_load_pass *pass)
     return rows;
 }
 
-static void report_what_was_passed_over(ice_report *report, const ice_load_pass *pass)
+static void report_findings(ice_report *report, const ice_load_pass *pass)
 {
     const ice_load_inputs *inputs = &pass->load->inputs;
     ice_csv_counts total = {0};
@@ -48,6 +51,12 @@ static void report_what_was_passed_over(ice_report *report, const ice_load_pass 
         const ice_load_tally *tally = &pass->tallies[i];
         total.empty_rows += tally->counts.empty_rows;
         total.repeated_headers += tally->counts.repeated_headers;
+        if (!tally->counts.rows && notes++ < MAX_NOTES)
+            ice_report_note(report, "%s has no rows.", inputs->items[i].name);
+        if (tally->counts.total_line && notes++ < MAX_NOTES)
+            ice_report_note(report,
+                            "Line %" PRId64 " of %s reads like a total, and counts as a row.",
+                            tally->counts.total_line, inputs->items[i].name);
         if (tally->title_lines && notes++ < MAX_NOTES)
             ice_report_note(
                 report,
@@ -82,6 +91,8 @@ static void report_table(ice_report *report, const load_plan *plan, int64_t rows
     ice_report_hide(report, "rows");
     if (plan->filter)
         ice_report_count(report, "replaced_rows", plan->overwrite.matching_rows);
+    for (size_t i = 0; i < ICE_MIN(plan->type_notes.count, MAX_NOTES); i++)
+        ice_report_note(report, "%s", plan->type_notes.items[i]);
     for (size_t i = 0; plan->creates && i < schema->field_count; i++) {
         ice_report *row = ice_report_row(report, "columns");
         ice_report_text(row, "name", schema->fields[i].name);
@@ -112,7 +123,7 @@ static void report_loaded(ice_report *report, const load_plan *plan, const ice_l
     ice_report_bytes(report, "bytes", bytes);
     ice_report_id(report, "snapshot_id", commit->snapshot_id);
     report_table(report, plan, rows);
-    report_what_was_passed_over(report, pass);
+    report_findings(report, pass);
     if (commit->prior_id != ICE_NONE)
         ice_report_undo_rollback(report, plan->table->name, commit->prior_id, commit->snapshot_id);
 }
@@ -215,6 +226,7 @@ static void clear(ice_plan *base)
 
     ice_overwrite_clear(&plan->overwrite);
     ice_table_free(plan->table);
+    ICE_VEC_CLEAR(&plan->type_notes);
     ice_load_inputs_clear(&plan->load.inputs);
 }
 
@@ -323,8 +335,8 @@ static ice_status design_table(load_plan *plan, ice_error *err)
     ICE_TRY(
         ice_session_table_name(&catalog, &ident, arena, session, plan->load.options.table, err));
     ICE_TRY(ice_load_inputs_keep(&plan->load.inputs, arena, session->runtime, err));
-    ICE_TRY(
-        ice_load_infer(&design.columns, arena, &plan->load, design.options.format_version, err));
+    ICE_TRY(ice_load_infer(&design.columns, &plan->type_notes, arena, &plan->load,
+                           design.options.format_version, err));
     ICE_TRY(ice_create_change(&creation, catalog, ident, session->config, &design, err));
     rc = ice_table_open_new(&plan->table, catalog, ident, &creation, err);
 done:
@@ -358,7 +370,7 @@ static ice_status describe_plan(load_plan *plan, ice_error *err)
         ICE_TRY(ice_load_pass_run(&pass, err));
         rows = count_rows(&pass);
         ICE_TRY(refuse_emptying(plan, rows, err));
-        report_what_was_passed_over(report, &pass);
+        report_findings(report, &pass);
     }
     ice_report_set_summary(report, "Will load %s into %s%s.",
                            rows < 0 ? ice_count_of((int64_t)load->inputs.count, "file").text

@@ -86,8 +86,9 @@ ICE_RESULT ice_load_csv(ice_load_tally *out, ice_load_pass *pass, ice_load_file 
 ICE_RESULT ice_load_typed(ice_load_tally *out, ice_load_pass *pass, ice_load_file *file, int width,
                           ice_error *err);
 
-/* The columns for a new table of that format version, from all of the files. */
-ICE_RESULT ice_load_infer(const ice_type **out, ice_arena *arena, const ice_load *load,
-                          int format_version, ice_error *err);
+/* The columns for a new table of that format version, from all of the files. It adds a sentence to
+ * `notes` for each that one value made a string. */
+ICE_RESULT ice_load_infer(const ice_type **out, ice_names *notes, ice_arena *arena,
+                          const ice_load *load, int format_version, ice_error *err);
 
 #endif
