@@ -78,13 +78,23 @@ public class HdfsServer {
     exchange.close();
   }
 
+  private static void runShell(Configuration settings, String[] args) throws Exception {
+    if (new FsShell(settings).run(args) != 0) {
+      throw new IOException("the command failed");
+    }
+  }
+
   private static void run(String[] words) throws Exception {
     DistributedFileSystem fs = (DistributedFileSystem) new Path("/").getFileSystem(conf);
     switch (words[0]) {
-      case "dfs" -> {
-        if (new FsShell(conf).run(Arrays.copyOfRange(words, 1, words.length)) != 0) {
-          throw new IOException("the command failed");
+      case "dfs" -> runShell(conf, Arrays.copyOfRange(words, 1, words.length));
+      case "dfs-with" -> {
+        Configuration changed = new Configuration(conf);
+        changed.setBoolean("fs.hdfs.impl.disable.cache", true);
+        for (String setting : words[1].split(",")) {
+          changed.set(setting.split("=")[0], setting.split("=")[1]);
         }
+        runShell(changed, Arrays.copyOfRange(words, 2, words.length));
       }
       case "fail-over" -> {
         int former = active;

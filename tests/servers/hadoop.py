@@ -22,7 +22,8 @@ def hdfs(planned_hdfs, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def second_hdfs(tmp_path_factory):
-    with Hdfs().running(tmp_path_factory.mktemp("hdfs")) as cluster:
+    settings = {"dfs.checksum.combine.mode": "COMPOSITE_CRC"}
+    with Hdfs().running(tmp_path_factory.mktemp("hdfs"), settings) as cluster:
         yield cluster
 
 

@@ -56,6 +56,7 @@ def hadoop_jars() -> list[Path]:
     parts = ["common", "hdfs", "hdfs-client"]
     jars = maven_classpath(
         *(f"org.apache.hadoop:hadoop-{each}:{HADOOP}" for each in parts),
+        "com.fasterxml.jackson.core:jackson-core:2.12.7",
         "junit:junit:4.13.2",
         "org.mockito:mockito-core:4.11.0",
     )
@@ -104,7 +105,6 @@ class Hdfs:
             "dfs.namenode.fs-limits.min-block-size": 512,
             "dfs.namenode.redundancy.considerLoad": "false",
             "dfs.namenode.safemode.extension": 0,
-            "dfs.checksum.combine.mode": "COMPOSITE_CRC",
             "hadoop.security.key.provider.path": f"jceks://file{folder}/keys.jks",
             "hadoop.tmp.dir": folder / "tmp",
         }

@@ -134,28 +134,39 @@ static ice_status read_range(void *out, ice_input *input, int64_t offset, size_t
     return rc;
 }
 
-/* A cluster gives a plain CRC only if its dfs.checksum.combine.mode is COMPOSITE_CRC. */
-static ice_status fetch_checksum(ice_checksum *out, ice_store *store, const char *uri,
-                                 ice_error *err)
+/* A cluster gives a plain CRC only if its dfs.checksum.combine.mode is COMPOSITE_CRC, and in an
+ * encryption zone it is the ciphertext's. */
+static ice_status measure(int64_t *size, ice_checksum *out, ice_store *store, const char *uri,
+                          ice_error *err)
 {
-    ice_webhdfs_call call = {.method = "GET", .op = "GETFILECHECKSUM", .uri = uri};
-    ice_status rc = ice_webhdfs_send(&call, store->state, err);
-    const json_object *checksum = ice_json_get(call.reply, "FileChecksum");
-    const char *hex = ice_json_string(checksum, "bytes");
+    ice_webhdfs_call stat = {.method = "GET", .op = "GETFILESTATUS", .uri = uri};
+    ice_webhdfs_call sum = {.method = "GET", .op = "GETFILECHECKSUM", .uri = uri};
+    ice_status rc;
 
     *out = (ice_checksum){0};
+    ICE_TRY(ice_webhdfs_send(&stat, store->state, err));
+    const json_object *status = ice_json_get(stat.reply, "FileStatus");
+    *size = ice_json_int(status, "length", -1);
+    if (*size > 0 && !ice_json_bool(status, "encBit", false))
+        ICE_TRY(ice_webhdfs_send(&sum, store->state, err));
+
+    const json_object *result = ice_json_get(sum.reply, "FileChecksum");
+    const char *hex = ice_json_string(result, "bytes");
     if (hex && strlen(hex) == 8 &&
-        ice_text_equal(ice_json_string(checksum, "algorithm"), "COMPOSITE-CRC32C")) {
+        ice_text_equal(ice_json_string(result, "algorithm"), "COMPOSITE-CRC32C")) {
         out->kind = "crc32c";
         ice_big_endian_store(out->bytes, strtoul(hex, NULL, 16), 4);
     }
-    ice_webhdfs_call_clear(&call);
+done:
+    ice_webhdfs_call_clear(&stat);
+    ice_webhdfs_call_clear(&sum);
     return rc;
 }
 
 static ice_status checksum(ice_checksum *out, ice_input *input, ice_error *err)
 {
-    return fetch_checksum(out, input->store, input->uri, err);
+    int64_t size = 0;
+    return measure(&size, out, input->store, input->uri, err);
 }
 
 static ice_status create(ice_output *output, ice_error *err)
@@ -236,24 +247,17 @@ static ice_status send_file(ice_output *output, ice_error *err)
     return rc;
 }
 
-/* A file in an encryption zone has the checksum of its ciphertext. */
 static ice_status check_upload(ice_output *output, ice_error *err)
 {
     const upload *file = output->state;
-    ice_webhdfs_call call = {.method = "GET", .op = "GETFILESTATUS", .uri = file->temporary};
-    ice_checksum stored = {0};
-    ice_status rc;
+    ice_checksum stored;
+    int64_t size = 0;
 
-    ICE_TRY(ice_webhdfs_send(&call, output->store->state, err));
-    const json_object *status = ice_json_get(call.reply, "FileStatus");
-    if (output->size && !ice_json_bool(status, "encBit", false))
-        ICE_TRY(fetch_checksum(&stored, output->store, file->temporary, err));
-    if (ice_json_int(status, "length", -1) != output->size ||
-        (stored.kind && ice_big_endian_load(stored.bytes, 4) != file->crc))
-        ICE_FAIL(ICE_IO, "the file was damaged on its way to the cluster; run this again");
-done:
-    ice_webhdfs_call_clear(&call);
-    return rc;
+    ICE_CHECK(measure(&size, &stored, output->store, file->temporary, err));
+    if (size != output->size || (stored.kind && ice_big_endian_load(stored.bytes, 4) != file->crc))
+        return ice_error_set(err, ICE_IO,
+                             "the file was damaged on its way to the cluster; run this again");
+    return ICE_OK;
 }
 
 static ice_status commit(ice_output *output, ice_error *err)
