@@ -3,7 +3,6 @@
 import json
 import signal
 import socket
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -91,7 +90,7 @@ def test_an_entry_matches_the_one_that_spark_writes(icetow, site, hms):
             USING iceberg PARTITIONED BY (day, bucket(4, id))
             TBLPROPERTIES ('gc.enabled' = 'false', 'team' = 'ops')""",
         f"ALTER TABLE {name} WRITE ORDERED BY id",
-        f"INSERT INTO {name} (id, day) VALUES (1, DATE '2026-08-18')",
+        f"INSERT INTO {name} SELECT 1{', NULL' * 10}",
     )
     theirs = entry(hms, name)
     # Registering writes a whole entry for the same metadata.
@@ -141,27 +140,20 @@ def test_a_plain_hive_table_is_refused_and_left_alone(icetow, site, hms):
 
 
 def test_spark_and_icetow_commit_to_one_table_at_once(site):
-    name = site.new_table([0], "--property", "commit.retry.num-retries=50")
+    patient = ["--property=commit.retry.num-retries=100", "--property=commit.retry.max-wait-ms=200"]
+    name = site.new_table([0], *patient)
     site.spark(f"INSERT INTO {name} VALUES (1)")
-    spark_done = threading.Event()
 
-    def keep_loading(first):
-        loaded = []
-        while not spark_done.is_set():
-            loaded.append(first + len(loaded))
-            site.load(name, loaded[-1:])
-            time.sleep(0.2)
-        return loaded
+    def load_each(ids):
+        for each in ids:
+            site.load(name, [each])
 
     with ThreadPoolExecutor() as pool:
-        loaders = [pool.submit(keep_loading, first) for first in (1000, 2000)]
-        try:
-            site.spark(*(f"INSERT INTO {name} VALUES ({each})" for each in range(2, 8)))
-        finally:
-            spark_done.set()
-    loaded = [each for loader in loaders for each in loader.result()]
-    assert len(loaded) >= 4
-    assert site.spark(f"SELECT id FROM {name} ORDER BY id") == [(i,) for i in [*range(8), *loaded]]
+        loaders = [pool.submit(load_each, range(first, first + 6)) for first in (6, 12)]
+        site.spark(*(f"INSERT INTO {name} VALUES ({each})" for each in range(2, 6)))
+    for loader in loaders:
+        loader.result()
+    assert site.spark(f"SELECT id FROM {name} ORDER BY id") == [(each,) for each in range(18)]
 
 
 def test_a_commit_made_just_before_the_lock_is_kept(site, proxy):

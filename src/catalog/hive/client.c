@@ -130,6 +130,7 @@ static ice_status connect_server(ice_socket **out, ice_hive_calls *calls,
     ICE_CHECK(ice_socket_connect(out, client->settings.runtime, address, FIRST_TIMEOUT_MS, err));
     ICE_CHECK(introduce(calls, *out, err));
     ice_socket_set_stall(*out, TIMEOUT_MS);
+    client->has_answered = true;
     return ICE_OK;
 }
 
@@ -146,7 +147,6 @@ static ice_status call_server(ice_thrift_message *reply, ice_hive_calls *calls, 
         ice_socket_pool_put(&client->connections, socket);
         socket = NULL;
         client->preferred = index;
-        client->has_answered = true;
     } else if (method->changes) {
         rc = ICE_UNKNOWN_OUTCOME;
     }
