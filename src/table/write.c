@@ -435,6 +435,44 @@ ice_status ice_row_writer_add(ice_row_writer *writer, const ice_batch *batch, ic
     return return_space(writer, space, add_batch(writer, space, batch, &cause), &cause, err);
 }
 
+static ice_status join_file(ice_row_writer *writer, const ice_parquet_file *file,
+                            const ice_data_file *recorded, ice_error *err)
+{
+    ice_buf key = {0};
+    partition *to = NULL;
+    ice_status rc;
+
+    ICE_TRY(ice_parquet_check_pages(file, writer->runtime, 1, err));
+    ice_partition_key(&key, recorded->spec, recorded->partition);
+    ICE_TRY(ice_buf_check(&key, err));
+    ice_partition_rows group = {.key = ice_buf_slice(&key), .partition = recorded->partition};
+    pthread_mutex_lock(&writer->lock);
+    rc = find_partition(&to, writer, &group, err);
+    pthread_mutex_unlock(&writer->lock);
+    ICE_TRY(rc);
+    pthread_mutex_lock(&to->file_lock);
+    rc = ice_file_set_join(writer->files, &to->files, file, recorded, err);
+    if (rc != ICE_OK)
+        to->files.open = NULL;
+    pthread_mutex_unlock(&to->file_lock);
+done:
+    ice_buf_clear(&key);
+    return rc;
+}
+
+ice_status ice_row_writer_join(bool *joined, ice_row_writer *writer, const ice_parquet_file *file,
+                               const ice_data_file *recorded, ice_error *err)
+{
+    const ice_write_options *options = &writer->options;
+    ice_error cause;
+
+    *joined = recorded->spec->id == options->spec->id && !options->order->field_count &&
+              !options->lineage && ice_parquet_format_matches(writer->format, file);
+    if (!*joined)
+        return ICE_OK;
+    return return_space(writer, NULL, join_file(writer, file, recorded, &cause), &cause, err);
+}
+
 /* Finishing. */
 
 static ice_status sort_batch(void *sorter, const ice_batch *batch, ice_error *err)

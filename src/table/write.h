@@ -37,6 +37,13 @@ const ice_type *ice_row_writer_schema(const ice_row_writer *writer);
  * failure the writer may only be aborted and freed. */
 ICE_RESULT ice_row_writer_add(ice_row_writer *writer, const ice_batch *batch, ice_error *err);
 
+/* Adds a file's row groups without decoding them, if its spec is the writer's, its columns are
+ * stored alike, and no order or lineage is wanted. It first proves their pages whole. */
+struct ice_parquet_file;
+ICE_RESULT ice_row_writer_join(bool *joined, ice_row_writer *writer,
+                               const struct ice_parquet_file *file, const ice_data_file *recorded,
+                               ice_error *err);
+
 /* Writes what is left. Every file is then durable, and its size and its footer's row count were
  * read back. The records live in `arena` and borrow the spec; no rows give no files. */
 ICE_RESULT ice_row_writer_finish(ice_data_file **files, size_t *count, ice_arena *arena,

@@ -246,6 +246,20 @@ ice_status ice_file_set_append(ice_file_set *set, ice_file_series *series,
     return series->open_size >= target - target / 10 ? ice_file_set_end(set, series, err) : ICE_OK;
 }
 
+ice_status ice_file_set_join(ice_file_set *set, ice_file_series *series,
+                             const ice_parquet_file *file, const ice_data_file *recorded,
+                             ice_error *err)
+{
+    const int64_t target = set->options->target_file_size;
+
+    if (!series->open)
+        ICE_CHECK(open_file(set, series, err));
+    ICE_CHECK(ice_parquet_writer_join(series->open->writer, file, recorded, err));
+    series->open->rows += file->row_count;
+    series->open_size = ice_output_size(series->open->output);
+    return series->open_size >= target - target / 10 ? ice_file_set_end(set, series, err) : ICE_OK;
+}
+
 ice_status ice_file_set_new(ice_file_set **out, const ice_write_options *options,
                             const ice_parquet_format *format, ice_error *err)
 {

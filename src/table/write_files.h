@@ -27,6 +27,11 @@ bool ice_file_set_wants(const ice_file_set *set, const ice_file_series *series,
 ICE_RESULT ice_file_set_append(ice_file_set *set, ice_file_series *series,
                                ice_parquet_encoder *encoder, ice_codecs *codecs, ice_error *err);
 
+/* Likewise a file's row groups, as they are. */
+ICE_RESULT ice_file_set_join(ice_file_set *set, ice_file_series *series,
+                             const ice_parquet_file *file, const ice_data_file *recorded,
+                             ice_error *err);
+
 /* Ends the open file, if any. Ended files are made durable several at a time. */
 ICE_RESULT ice_file_set_end(ice_file_set *set, ice_file_series *series, ice_error *err);
 
