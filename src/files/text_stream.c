@@ -11,7 +11,8 @@
 #include "column/text.h"
 
 #define LOCAL_BLOCK ((size_t)128 << 10)
-#define REMOTE_BLOCK ((size_t)8 << 20) /* each read is a request */
+#define REQUEST_BYTES ((size_t)4 << 20)
+#define MAX_REQUESTS 16
 #define POLL_MS 100
 
 /* Bytes that one stage has made and the next has not used up. */
@@ -53,6 +54,22 @@ ice_status ice_pipe_read(uint8_t *out, size_t *got, ice_runtime *runtime, int fd
     return ICE_OK;
 }
 
+typedef struct fetching {
+    const ice_text_stream *stream;
+    uint8_t *to;
+    size_t len;
+} fetching;
+
+static ice_status fetch_part(void *context, size_t index, int worker, ice_error *err)
+{
+    const fetching *job = context;
+    size_t at = index * REQUEST_BYTES;
+
+    (void)worker;
+    return ice_input_read(job->to + at, job->stream->input, job->stream->offset + (int64_t)at,
+                          ICE_MIN(job->len - at, REQUEST_BYTES), err);
+}
+
 static ice_status read_source(ice_buf *out, ice_text_stream *stream, size_t len, ice_error *err)
 {
     if (stream->input)
@@ -61,8 +78,10 @@ static ice_status read_source(ice_buf *out, ice_text_stream *stream, size_t len,
     ICE_CHECK_ALLOC(to);
     if (!stream->input)
         ICE_CHECK(ice_pipe_read(to, &len, stream->runtime, stream->fd, len, err));
-    else if (len)
-        ICE_CHECK(ice_input_read(to, stream->input, stream->offset, len, err));
+    else
+        ICE_CHECK(ice_parallel_for(stream->runtime, (len + REQUEST_BYTES - 1) / REQUEST_BYTES,
+                                   ice_runtime_jobs(stream->runtime), fetch_part,
+                                   &(fetching){stream, to, len}, err));
     out->len += len;
     stream->offset += (int64_t)len;
     return ice_runtime_transferred(stream->runtime, (int64_t)len, err);
@@ -182,17 +201,18 @@ static ice_status open_converter(ice_text_stream *stream, const char *encoding, 
 }
 
 ice_status ice_text_stream_open(ice_text_stream **out, ice_runtime *runtime, ice_input *input,
-                                int fd, const char *encoding, ice_error *err)
+                                int fd, const char *encoding, size_t read_ahead, ice_error *err)
 {
     ice_text_stream *stream = calloc(1, sizeof(*stream));
     bool remote = input && !ice_starts_with(ice_input_uri(input), "file:");
+    size_t block = ICE_MIN(remote ? read_ahead : 0, MAX_REQUESTS * REQUEST_BYTES);
     bool any;
     ice_status rc;
 
     *out = NULL;
     ICE_CHECK_ALLOC(stream);
     *stream = (ice_text_stream){
-        .runtime = runtime, .input = input, .fd = fd, .block = remote ? REMOTE_BLOCK : LOCAL_BLOCK};
+        .runtime = runtime, .input = input, .fd = fd, .block = ICE_MAX(block, LOCAL_BLOCK)};
     ICE_TRY(refill_stored(stream, err));
     ice_codec codec = ice_codec_detect(stream->stored.left);
     if (codec != ICE_CODEC_NONE)

@@ -68,6 +68,22 @@ def test_files_of_every_kind_go_into_one_commit(icetow, lake, write):
     assert (report["rows"], report["files"]) == (7, 1)
 
 
+def test_files_on_s3_load_by_wildcard_and_by_folder(icetow, lake, s3_server):
+    folder = s3_server.new_folder()
+    objects = {
+        "a/1.csv": b"n,pad\n" + b"".join(b"%d,%s\n" % (n, b"x" * 999) for n in range(9000)),
+        "a/_SUCCESS": b"done",
+        "b/2.csv.gz": gzip.compress(b"n\n9000\n"),
+        "b/deeper/3.csv.gz": gzip.compress(b"n\n-1\n"),
+        "b/notes.txt": b"no rows",
+    }
+    for name, body in objects.items():
+        key = s3_server.key(f"{folder}/{name}")
+        s3_server.client.put_object(Bucket=s3_server.bucket, Key=key, Body=body)
+    icetow("load", "db.t", f"{folder}/a", f"{folder}/*/*.gz", "--create", env=s3_server.variables)
+    assert numbers(lake) == list(range(9001))
+
+
 def test_standard_input_can_create_a_table(icetow, lake):
     icetow("load", "db.t", "-", "--create", input=DAYS)
     assert numbers(lake) == [1, 2, 3]

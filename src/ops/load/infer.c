@@ -83,7 +83,7 @@ static ice_status survey_file(void *context, size_t index, int width, ice_error 
     ice_load_file file;
     ice_status rc;
 
-    ICE_TRY(ice_load_file_open(&file, job->load, index, NULL, err));
+    ICE_TRY(ice_load_file_open(&file, job->load, index, width, NULL, err));
     ICE_TRY_ALLOC(out->columns = ICE_ARENA_NEW(&out->arena, column, file.column_count));
     out->count = file.column_count;
     for (size_t i = 0; i < out->count; i++) {

@@ -65,7 +65,8 @@ static ice_status add_listed(void *context, const char *uri, const ice_file_info
 
     if (is_hidden(ice_uri_basename(uri)))
         return ICE_OK;
-    if (self->pattern && (info->is_folder || fnmatch(self->pattern, uri, FNM_PATHNAME) != 0))
+    if (self->pattern &&
+        (info->is_folder || fnmatch(self->pattern, uri, FNM_PATHNAME | FNM_NOESCAPE) != 0))
         return ICE_OK;
     if (info->is_folder)
         return refuse_inner_folder(uri, err);

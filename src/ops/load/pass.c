@@ -29,10 +29,11 @@ static ice_status is_parquet(bool *out, ice_input *input, ice_error *err)
     return ICE_OK;
 }
 
-static ice_status open_csv(ice_load_file *file, const ice_load *load, const ice_name_index *known,
-                           ice_error *err)
+static ice_status open_csv(ice_load_file *file, const ice_load *load, int width,
+                           const ice_name_index *known, ice_error *err)
 {
     const ice_csv_options *csv = &load->options.csv;
+    size_t read_ahead = ice_budget_total(load->runtime) / 8 / (size_t)load->width * (size_t)width;
     ice_csv_hints hints = {.separator = (uint8_t)csv->separator,
                            .backslash = csv->backslash_escapes,
                            .no_header = csv->no_header,
@@ -44,7 +45,7 @@ static ice_status open_csv(ice_load_file *file, const ice_load *load, const ice_
         hints.known_count = known->type->field_count;
     }
     ICE_CHECK(ice_text_stream_open(&file->stream, load->runtime, file->input, file->source->fd,
-                                   csv->encoding, err));
+                                   csv->encoding, read_ahead, err));
     return ice_csv_open(&file->csv, file->stream, ICE_MAX(csv->first_line - 1, 0), &hints, err);
 }
 
@@ -56,7 +57,7 @@ static bool is_skipped(const ice_load *load, const char *name)
     return false;
 }
 
-ice_status ice_load_file_open(ice_load_file *file, const ice_load *load, size_t index,
+ice_status ice_load_file_open(ice_load_file *file, const ice_load *load, size_t index, int width,
                               const ice_name_index *known, ice_error *err)
 {
     bool parquet = false;
@@ -72,15 +73,16 @@ ice_status ice_load_file_open(ice_load_file *file, const ice_load *load, size_t 
         ICE_CHECK(ice_parquet_open_plain(&file->parquet, file->input, err));
         file->stored = file->parquet->schema;
     } else {
-        ICE_CHECK(open_csv(file, load, known, err));
+        ICE_CHECK(open_csv(file, load, width, known, err));
     }
 
-    const ice_csv_layout *layout = file->stored ? NULL : ice_csv_reader_layout(file->csv);
-    file->column_count = !file->stored ? layout->column_count : file->stored->field_count;
+    const ice_type *stored = file->stored;
+    const ice_csv_layout *layout = stored ? NULL : ice_csv_reader_layout(file->csv);
+    file->column_count = !stored ? layout->column_count : stored->field_count;
     file->names = ICE_ARENA_NEW(&file->arena, const char *, file->column_count);
     ICE_CHECK_ALLOC(file->names);
     for (size_t i = 0; i < file->column_count; i++) {
-        const char *name = !file->stored ? layout->names[i] : file->stored->fields[i].name;
+        const char *name = !stored ? layout->names[i] : stored->fields[i].name;
         if (!*name)
             ICE_CHECK_ALLOC(name = ice_arena_printf(&file->arena, "_c%zu", i));
         file->names[i] = is_skipped(load, name) ? NULL : name;
@@ -197,7 +199,7 @@ static ice_status load_file(void *context, size_t index, int width, ice_error *e
 {
     ice_load_pass *pass = context;
     ice_load_file file;
-    ice_status rc = ice_load_file_open(&file, pass->load, index, &pass->names, err);
+    ice_status rc = ice_load_file_open(&file, pass->load, index, width, &pass->names, err);
 
     if (rc == ICE_OK)
         rc = (file.stored ? ice_load_typed : ice_load_csv)(&pass->tallies[index], pass, &file,

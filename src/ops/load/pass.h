@@ -58,7 +58,7 @@ typedef struct ice_load_file {
 } ice_load_file;
 
 /* `known` helps to find a CSV header, and may be NULL. Close the file after a failure too. */
-ICE_RESULT ice_load_file_open(ice_load_file *file, const ice_load *load, size_t index,
+ICE_RESULT ice_load_file_open(ice_load_file *file, const ice_load *load, size_t index, int width,
                               const ice_name_index *known, ice_error *err);
 
 /* Returns `rc`, having put the file's name before its message. */
