@@ -157,8 +157,9 @@ static void read_fields(ice_thrift *parent, parser *p, int depth)
             p->compact && type == ICE_THRIFT_BOOL
                 ? ice_thrift_new_int(&p->builder, ICE_THRIFT_BOOL, (head & 15) == COMPACT_TRUE)
                 : read_value(p, type, depth);
-        if (ice_thrift_push(&p->builder, parent, field))
+        if (field)
             field->id = id;
+        ice_thrift_push(&p->builder, parent, field);
     }
 }
 

@@ -213,7 +213,7 @@ static void joined_files_keep_their_rows_and_metrics(void **state)
 
     for (uint64_t round = 0; round < 10; round++) {
         uint64_t seed = round;
-        const ice_type *schema = random_schema(&r->arena, &seed, round % 2);
+        const ice_type *schema = random_schema(&r->arena, &seed, round % 2 == 1);
         ice_data_file joined = ice_data_file_blank();
         ice_parquet_format *format;
         ice_parquet_writer *writer;

@@ -196,7 +196,7 @@ static int64_t unit_of(const ice_type *type, ice_parquet_quirk quirk)
 static bool rescale(int64_t *out, const ice_parquet_node *leaf, const uint8_t *in, size_t count,
                     int64_t from_unit, int64_t to_unit)
 {
-    int64_t factor = from_unit > to_unit ? from_unit / to_unit : 1;
+    int64_t factor = to_unit && from_unit > to_unit ? from_unit / to_unit : 1;
     bool exact = true;
 
     for (size_t i = 0; i < count; i++)
