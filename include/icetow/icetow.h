@@ -4,6 +4,7 @@
 
 #include "icetow/arrow.h"
 #include "icetow/check.h"
+#include "icetow/compact.h"
 #include "icetow/create.h"
 #include "icetow/display.h"
 #include "icetow/doctor.h"

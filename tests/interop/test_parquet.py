@@ -230,7 +230,7 @@ def test_metrics_modes_are_honoured(icetow, lake):
 def test_spark_reads_and_filters_every_type_that_we_write(icetow, lake, varied):
     table = varied.drop_columns(["clock", "uuid"]).append_column("n", [range(ROWS)])
     load(icetow, lake, table, **{"write.parquet.page-row-limit": "700"})
-    lake.create("db.theirs", table)
+    lake.create("db.theirs", table, properties={"read.parquet.vectorization.enabled": "false"})
     flat = "flag, i32, i64, f32, f64, text, bytes, fixed, d9, d18, d38, day, local, instant"
     for summary in (
         f"sum(hash(n, {flat})) FROM {{}}",
