@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from interop.test_scan import delete_by_equality
 
+from interop.test_scan import delete_by_equality
 from support import random_tables
 from support.lake import fingerprint, sort_rows
 from support.terminal import Terminal

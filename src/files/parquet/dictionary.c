@@ -132,8 +132,8 @@ static inline short_key short_key_of(const uint8_t *bytes, size_t len)
                        load(bytes + 8, 8) & load(masks + 24 - len, 8)};
 }
 
-static inline uint32_t index_string(ice_parquet_dictionary *dictionary, ice_slice value,
-                                    size_t readable)
+__attribute__((always_inline)) static inline uint32_t
+index_string(ice_parquet_dictionary *dictionary, ice_slice value, size_t readable)
 {
     const uint32_t *starts = (const uint32_t *)(void *)dictionary->starts.data;
     bool is_short = value.len <= sizeof(short_key);

@@ -232,6 +232,8 @@ ice_status ice_parquet_encoder_add(ice_parquet_encoder *encoder, const ice_batch
     for (size_t first = 0; first < count && rc == ICE_OK; first += job.rows) {
         size_t to_page_end = format->page_rows - (size_t)encoder->rows % format->page_rows;
         job.rows = ICE_MIN(ICE_MIN(count - first, most), to_page_end);
+        if (encoder->rows < ICE_PARQUET_FIRST_SAMPLE)
+            job.rows = ICE_MIN(job.rows, ICE_PARQUET_FIRST_SAMPLE);
         ice_parquet_levels levels = {job.rows,
                                      .rows = {rows ? rows + first : NULL, first, job.rows}};
         rc = shred_children(&job, &format->tree->root, batch, levels, err);

@@ -6,11 +6,10 @@
 #include "files/parquet/pages.h"
 #include "files/parquet/runs.h"
 
-/* A first guess at a column's number of distinct values is made from this many. */
-#define SAMPLE 4096
-
-/* A dictionary of more entries than this is seldom smaller than compressed plain values. */
-#define USEFUL_ENTRIES 100000.0
+/* With more entries than these, a dictionary seldom beats plain values under an entropy coder. */
+#define USEFUL_NUMBERS 12000
+#define USEFUL_STRINGS 25000
+#define USEFUL_WITHOUT_CODER 100000
 
 #define MAX_HEADER 64
 
@@ -33,6 +32,7 @@ void ice_parquet_leaf_begin(ice_parquet_leaf_writer *writer, const ice_parquet_f
         .format = format,
         .settings = &format->leaves[leaf],
         .indexing = format->leaves[leaf].dictionary,
+        .next_sample = ICE_PARQUET_FIRST_SAMPLE,
     };
 }
 
@@ -119,17 +119,21 @@ static void write_levels(ice_buf *out, const ice_buf *levels, size_t count, uint
         memcpy(out->data + start, &len, sizeof len);
 }
 
+static bool has_entropy_coder(const ice_parquet_leaf_writer *writer)
+{
+    ice_codec codec = writer->format->codec;
+    return codec == ICE_CODEC_ZSTD || codec == ICE_CODEC_GZIP || codec == ICE_CODEC_BROTLI;
+}
+
 static void write_indexes(ice_buf *out, const ice_parquet_leaf_writer *writer)
 {
     size_t count;
     const uint32_t *indexes = indexes_of(writer, &count);
     unsigned width = index_width(writer);
-    ice_codec codec = writer->format->codec;
 
     /* Entropy coders work on bytes, and gain most where no index straddles two. */
-    if (codec == ICE_CODEC_ZSTD || codec == ICE_CODEC_GZIP || codec == ICE_CODEC_BROTLI)
-        while (width < 8 && 8 % width)
-            width++;
+    while (has_entropy_coder(writer) && width < 8 && 8 % width)
+        width++;
     ice_buf_putc(out, (uint8_t)width);
     ice_parquet_runs_write32(out, indexes, count, width);
 }
@@ -203,32 +207,48 @@ static ice_status stop_indexing(ice_parquet_leaf_writer *writer, ice_codecs *cod
     return ICE_OK;
 }
 
-/* Among n values drawn from k, about n * n / 2k repeat an earlier one. Neighbours that are equal
- * are not counted, as they say more about order than about k. */
-static bool sample_is_too_varied(const ice_parquet_leaf_writer *writer)
+/* Chao's estimate of a column's distinct values, from those that the first page holds once and
+ * twice. A run of equal values counts once, as it says more about order than about variety. */
+static double estimate_distinct(const ice_parquet_leaf_writer *writer, uint8_t *seen)
 {
-    size_t count, changes = 1;
+    size_t count, runs = 0, times_seen[4] = {0};
     const uint32_t *indexes = indexes_of(writer, &count);
-    double entries = (double)writer->dictionary.count;
 
-    if (!count)
-        return false;
-    for (size_t i = 1; i < count; i++)
-        changes += indexes[i] != indexes[i - 1];
-    double draws = (double)changes;
-    double distinct = draws * draws / (2 * (draws - entries) + 1);
-    double size = distinct * (double)writer->dictionary.plain.len / entries;
-    return changes > count / 8 && entries > draws / 2 &&
-           (distinct > USEFUL_ENTRIES || size > (double)writer->format->dictionary_size * 2);
+    for (size_t i = 0; i < count; i++) {
+        bool starts_run = !i || indexes[i] != indexes[i - 1];
+        runs += starts_run;
+        seen[indexes[i]] += starts_run && seen[indexes[i]] < 3;
+    }
+    if (runs <= count / 8) /* long runs make indexes cheap, whatever their number */
+        return 0;
+    for (size_t i = 0; i < writer->dictionary.count; i++)
+        times_seen[seen[i]]++;
+    double once = (double)times_seen[1], twice = (double)times_seen[2];
+    return (double)writer->dictionary.count + once * (once - 1) / (2 * (twice + 1));
 }
 
-/* Times and serial numbers bring new values at a steady rate for ever. */
+static bool is_too_varied(const ice_parquet_leaf_writer *writer)
+{
+    const ice_parquet_dictionary *dictionary = &writer->dictionary;
+    double useful = leaf_of(writer)->width ? USEFUL_NUMBERS : USEFUL_STRINGS;
+    uint8_t *seen = dictionary->count > 1 ? calloc(dictionary->count, 1) : NULL;
+
+    if (!seen)
+        return false;
+    double distinct = estimate_distinct(writer, seen);
+    double size = distinct * (double)dictionary->plain.len / (double)dictionary->count;
+    free(seen);
+    return distinct > (has_entropy_coder(writer) ? useful : USEFUL_WITHOUT_CODER) ||
+           size > (double)writer->format->dictionary_size * 2;
+}
+
+/* Times, serial numbers and ids among common texts bring new values at a steady rate for ever. */
 static bool keeps_growing(const ice_parquet_leaf_writer *writer)
 {
     size_t new_entries = writer->dictionary.count - writer->entries_written;
 
-    return leaf_of(writer)->width && writer->indexed_pages &&
-           new_entries > writer->page_levels / 32 &&
+    return writer->indexed_pages &&
+           new_entries > writer->page_levels / (leaf_of(writer)->width ? 32 : 8) &&
            new_entries * 20 > writer->last_new_entries * 19;
 }
 
@@ -236,9 +256,10 @@ static bool should_stop_indexing(ice_parquet_leaf_writer *writer, bool page_is_f
 {
     if (writer->dictionary.plain.len > writer->format->dictionary_size)
         return true;
-    if (!writer->sampled && (page_is_full || writer->values.len >= SAMPLE * sizeof(uint32_t))) {
-        writer->sampled = true;
-        if (sample_is_too_varied(writer))
+    if (!writer->indexed_pages &&
+        (page_is_full || writer->values.len / sizeof(uint32_t) >= writer->next_sample)) {
+        writer->next_sample *= 4;
+        if (is_too_varied(writer))
             return true;
     }
     return page_is_full && keeps_growing(writer);

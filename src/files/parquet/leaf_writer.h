@@ -7,6 +7,9 @@
 #include "files/parquet/dictionary.h"
 #include "files/parquet/format.h"
 
+/* A column's variety is first judged from this many values. */
+#define ICE_PARQUET_FIRST_SAMPLE 1024
+
 /* Levels for some rows of a file, and the rows of one column that they lead to. */
 typedef struct ice_parquet_levels {
     size_t count;
@@ -31,7 +34,7 @@ typedef struct ice_parquet_leaf_writer {
     ice_parquet_bounds bounds;
     ice_parquet_dictionary dictionary;
     bool indexing;
-    bool sampled;
+    size_t next_sample;     /* the number of values at which the dictionary is next judged */
     size_t entries_written; /* those that finished pages may use */
     size_t last_new_entries;
 
