@@ -90,6 +90,8 @@ ice_status ice_properties_parse(ice_slice text, ice_setting_fn visit, void *cont
     ice_buf value = {0};
     ice_status rc = ICE_OK;
 
+    if (text.len >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
+        in.at += 3;
     while (in.at < in.end) {
         if (is_blank(*in.at) || is_line_end(*in.at)) {
             in.at++;

@@ -26,7 +26,7 @@ typedef struct {
     finding *findings;
 } examination;
 
-/* A warehouse may be a mere name, and then the first namespace shows where files are. */
+/* A REST catalog's warehouse may be a mere name. Without one, the first namespace shows where files are. */
 static ice_status choose_folder(finding *found, const ice_session *session, ice_catalog *catalog,
                                 const ice_names *spaces, ice_error *err)
 {
@@ -34,7 +34,7 @@ static ice_status choose_folder(finding *found, const ice_session *session, ice_
     json_object *properties = NULL;
     ice_status rc = ICE_OK;
 
-    if (warehouse && (strstr(warehouse, ":/") || warehouse[0] == '/'))
+    if (warehouse && (strcmp(found->type, "rest") != 0 || strstr(warehouse, "://")))
         return ice_catalog_resolve_folder(&found->folder, &found->arena, catalog, warehouse, err);
     if (spaces->count)
         ICE_TRY(ice_catalog_load_namespace(&properties, catalog, spaces->items[0], err));

@@ -1,11 +1,13 @@
-"""moto, a mock of AWS Glue."""
+"""moto, a mock of AWS Glue, behind a gateway that checks versions as Glue does."""
 
 import sys
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 
 import pytest
 
+from servers.gateway import Gateway, json_reply
 from support.tools import free_port, server_process
 
 SERVERS = ["glue_server"]
@@ -42,9 +44,28 @@ class GlueServer:
         return self.client.get_table(DatabaseName=database, Name=table)["Table"]
 
 
+def _version_checker(moto):
+    gateway = Gateway(moto.endpoint)
+    one_at_a_time = threading.Lock()
+
+    def answer(request):
+        with one_at_a_time:
+            if request.headers["X-Amz-Target"] == "AWSGlue.UpdateTable":
+                update = request.json
+                table = moto.table(f"{update['DatabaseName']}.{update['TableInput']['Name']}")
+                if update.get("VersionId", table["VersionId"]) != table["VersionId"]:
+                    return json_reply({"__type": "ConcurrentModificationException"}, 400)
+            return gateway.forward(request)
+
+    gateway.answer = answer
+    return gateway
+
+
 @pytest.fixture(scope="session")
 def glue_server(tmp_path_factory):
     port = free_port()
     command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
     with server_process(command, tmp_path_factory.mktemp("glue") / "moto.log", [port]):
-        yield GlueServer(f"http://127.0.0.1:{port}")
+        gateway = _version_checker(GlueServer(f"http://127.0.0.1:{port}"))
+        yield GlueServer(gateway.url)
+        gateway.stop()
