@@ -12,6 +12,7 @@ from harness import Bench, Measurement
 ROWS = 50_000_000
 COMPARED_ROWS = 10_000_000
 DAYS = 10
+SNAPPY = "write.parquet.compression-codec=snappy"
 LOG_ROWS = f"""
     SELECT range AS id,
            DATE '2026-08-10' + (range * {DAYS} // {ROWS})::INT AS dt,
@@ -48,8 +49,23 @@ def run(bench: Bench) -> None:
     source.unlink()
     where = f"dt < DATE '2026-08-10' + {DAYS * COMPARED_ROWS // ROWS}"
     bench.icetow("scan", "db.a", "--where", where, "--format", "parquet", "-o", source)
-    bench.icetow("load", "db.b", source, "--create", "--partition-by", "dt", timeout=900)
-    a, b = (f"read_parquet({list(map(str, lake.data_files(name)))})" for name in ("db.a", "db.b"))
+    bench.icetow(
+        "load",
+        "db.b",
+        source,
+        "--create",
+        "--partition-by",
+        "dt",
+        "--property",
+        SNAPPY,
+        timeout=900,
+    )
+
+    def files(table: str) -> str:
+        paths = [str(path) for path in lake.data_files(table)]
+        return f"read_parquet({paths}, hive_partitioning = false)"
+
+    a = files("db.a")
 
     for by, condition in (("host", "true"), ("host, status", "bytes > 50000")):
         bench.case(f"count {ROWS:,} rows by {by} where {condition}")
@@ -63,9 +79,13 @@ def run(bench: Bench) -> None:
         query = f"SELECT {by}, count(*) FROM {a} WHERE {condition} GROUP BY ALL"
         against_duckdb(bench, ours, query, rows)
 
-    bench.case(f"verify {COMPARED_ROWS:,} rows of two tables")
-    command = bench.icetow.command("verify", "db.a", "db.b", "--where", where, "--json")
-    ours = bench.measure("icetow", command, lambda out: json.loads(out)["rows_b"] == COMPARED_ROWS)
-    sums = "SELECT dt, sum(hash(id, dt, ts, host, path, status, bytes)), count(*) FROM"
-    query = f"{sums} {a} WHERE {where} GROUP BY dt INTERSECT {sums} {b} GROUP BY dt"
-    against_duckdb(bench, ours, query, COMPARED_ROWS)
+    bench.icetow("sync", "db.a", "db.copy", "--where", where, timeout=900)
+    for name, title in (("db.copy", "its copy"), ("db.b", "other files of the same rows")):
+        bench.case(f"verify {COMPARED_ROWS:,} rows of a table against {title}")
+        command = bench.icetow.command("verify", "db.a", name, "--where", where, "--json")
+        ours = bench.measure(
+            "icetow", command, lambda out: json.loads(out)["rows_b"] == COMPARED_ROWS
+        )
+        sums = "SELECT dt, sum(hash(id, dt, ts, host, path, status, bytes)), count(*) FROM"
+        query = f"{sums} {a} WHERE {where} GROUP BY dt INTERSECT {sums} {files(name)} GROUP BY dt"
+        against_duckdb(bench, ours, query, COMPARED_ROWS)

@@ -7,8 +7,10 @@
 #include "base/map.h"
 #include "base/random.h"
 #include "exec/hash.h"
+#include "expr/words.h"
 
 #define NO_CODE UINT32_MAX
+#define MOST_GRID_CELLS 131072
 
 /* Numbers distinct words. Open addressing; a slot is free while its code is NO_CODE. */
 typedef struct word_table {
@@ -27,6 +29,8 @@ typedef struct key_part {
     size_t text_bytes;
     uint32_t null_code;
     word_table pairs; /* the code of the parts before this one, with its own */
+    ice_buf grid;
+    size_t grid_cells;
     uint64_t serial;
     ice_buf entry_codes; /* of the dictionary last seen; NO_CODE until an entry is used */
 } key_part;
@@ -39,9 +43,14 @@ struct ice_groups {
     bool failed; /* for want of memory */
 };
 
+static size_t home_of(const word_table *table, uint64_t word)
+{
+    return ice_hash_mix(word ^ table->seed) & (table->size - 1);
+}
+
 static struct word_slot *find_slot(const word_table *table, uint64_t word)
 {
-    size_t at = ice_hash_mix(word ^ table->seed) & (table->size - 1);
+    size_t at = home_of(table, word);
 
     while (table->slots[at].code != NO_CODE && table->slots[at].word != word)
         at = (at + 1) & (table->size - 1);
@@ -82,11 +91,6 @@ static uint32_t code_of_word(word_table *table, uint64_t word)
 static double canonical_real(double real)
 {
     return isnan(real) ? NAN : real + 0.0;
-}
-
-static bool is_word(const ice_type *type)
-{
-    return type->kind < ICE_TYPE_STRING && type->kind != ICE_TYPE_DECIMAL;
 }
 
 static void append_key(ice_buf *out, const ice_column *column, size_t row)
@@ -144,7 +148,7 @@ static uint32_t code_of_row(ice_groups *groups, key_part *part, const ice_column
         return code_of_null(part);
     if (ice_type_is_floating(column->type))
         value.real = canonical_real(value.real);
-    if (is_word(column->type))
+    if (ice_type_is_word(column->type))
         return code_of_word(&part->words, (uint64_t)value.integer);
     if (ice_type_is_bytes(column->type))
         return code_of_text(groups, part, value.bytes);
@@ -176,6 +180,27 @@ static bool code_indexes(uint32_t *restrict codes, ice_groups *groups, key_part 
     return true;
 }
 
+/* Slots are fetched a block ahead, since a large table misses the cache at every row. */
+static void code_words(uint32_t *codes, key_part *part, const ice_column *column)
+{
+    const uint8_t *valid = ice_column_valid(column);
+    word_table *table = &part->words;
+    ice_word words[64];
+
+    for (size_t first = 0; first < column->length; first += ICE_COUNT(words)) {
+        size_t count = ICE_MIN(ICE_COUNT(words), column->length - first);
+        ice_words_load(words, column, first, count);
+        for (size_t i = 0; ice_type_is_floating(column->type) && i < count; i++)
+            words[i].real = canonical_real(words[i].real);
+        for (size_t i = 0; table->count > 1024 && i < count; i++)
+            __builtin_prefetch(&table->slots[home_of(table, (uint64_t)words[i].integer)]);
+        for (size_t i = 0; i < count; i++)
+            codes[first + i] = valid && !valid[first + i]
+                                   ? code_of_null(part)
+                                   : code_of_word(table, (uint64_t)words[i].integer);
+    }
+}
+
 static bool code_column(uint32_t *codes, ice_groups *groups, key_part *part,
                         const ice_column *column)
 {
@@ -183,21 +208,47 @@ static bool code_column(uint32_t *codes, ice_groups *groups, key_part *part,
                           ? ICE_MIN(column->dictionary->entries.length, column->length)
                           : column->length;
 
-    if (is_word(column->type) && !reserve_words(&part->words, most_new))
+    if (ice_type_is_word(column->type) && !reserve_words(&part->words, most_new))
         return false;
     if (column->dictionary)
         return code_indexes(codes, groups, part, column);
+    if (ice_type_is_word(column->type)) {
+        code_words(codes, part, column);
+        return true;
+    }
     for (size_t row = 0; row < column->length; row++)
         codes[row] = code_of_row(groups, part, column, row);
     return true;
 }
 
-static bool join_codes(uint32_t *ids, const uint32_t *codes, size_t count, word_table *pairs)
+/* While pairs are few, a grid that they index stands before their table. NULL once they are not. */
+static uint32_t *pair_grid(key_part *part, size_t id_count)
 {
-    if (!reserve_words(pairs, count))
+    size_t cells = id_count * part->words.count;
+
+    if (cells > MOST_GRID_CELLS || !ice_buf_reserve(&part->grid, cells * sizeof(uint32_t)))
+        return NULL;
+    if (cells != part->grid_cells) /* the counts only grow, so the shape is new */
+        memset(part->grid.data, 0xff, cells * sizeof(uint32_t));
+    part->grid_cells = cells;
+    return (uint32_t *)(void *)part->grid.data;
+}
+
+static bool join_codes(uint32_t *restrict ids, size_t id_count, const uint32_t *restrict codes,
+                       size_t count, key_part *part)
+{
+    uint32_t *restrict grid = pair_grid(part, id_count);
+    size_t code_count = part->words.count;
+
+    if (!reserve_words(&part->pairs, count))
         return false;
-    for (size_t row = 0; row < count; row++)
-        ids[row] = code_of_word(pairs, (uint64_t)ids[row] << 32 | codes[row]);
+    for (size_t row = 0; row < count; row++) {
+        uint32_t unknown = NO_CODE,
+                 *cell = grid ? &grid[ids[row] * code_count + codes[row]] : &unknown;
+        if (*cell == NO_CODE)
+            *cell = code_of_word(&part->pairs, (uint64_t)ids[row] << 32 | codes[row]);
+        ids[row] = *cell;
+    }
     return true;
 }
 
@@ -226,7 +277,7 @@ ice_status ice_groups_assign(uint32_t *ids, ice_groups *groups, const ice_column
     for (size_t i = 0; i < width; i++) {
         key_part *part = &groups->parts[i];
         ICE_CHECK_ALLOC(code_column(i ? codes : ids, groups, part, keys[i]) &&
-                        (i == 0 || join_codes(ids, codes, count, &part->pairs)));
+                        (i == 0 || join_codes(ids, total, codes, count, part)));
         total = i ? part->pairs.count : part->words.count;
     }
     ICE_CHECK_ALLOC(!groups->failed && !groups->scratch.failed);
@@ -268,6 +319,7 @@ void ice_groups_free(ice_groups *groups)
         free(groups->parts[i].pairs.slots);
         ice_map_clear(&groups->parts[i].texts);
         ice_buf_clear(&groups->parts[i].entry_codes);
+        ice_buf_clear(&groups->parts[i].grid);
     }
     free(groups->parts);
     ice_column_clear(&groups->keys);

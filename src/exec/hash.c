@@ -6,6 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/vectorize.h"
 #include "column/cast.h"
 
 #define NULL_HASH UINT64_C(0x6a09e667f3bcc909)
@@ -87,7 +88,7 @@ static uint64_t hash_real(double real)
         }                                                                                          \
     } while (0)
 
-static void join_flat(uint64_t *restrict sums, const ice_column *column)
+ICE_VECTORIZED static void join_flat(uint64_t *restrict sums, const ice_column *column)
 {
     const uint8_t *valid = ice_column_valid(column), *bytes = column->values.data;
     const void *values = bytes;
@@ -110,6 +111,22 @@ static void join_flat(uint64_t *restrict sums, const ice_column *column)
         JOIN_ROWS(XXH3_64bits(bytes + row * width, width));
 }
 
+ICE_VECTORIZED static void join_indexes(uint64_t *restrict sums, const ice_column *column,
+                                        const uint64_t *restrict known)
+{
+    const uint32_t *indexes = ICE_COLUMN_VALUES(uint32_t, column);
+    const uint8_t *valid = ice_column_valid(column);
+    size_t count = column->length;
+
+    JOIN_ROWS(known[indexes[row]]);
+}
+
+ICE_VECTORIZED static void finish_hashes(uint64_t *hashes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = ice_hash_mix(hashes[i] ^ CHAIN);
+}
+
 static ice_status join_primitive(uint64_t *restrict sums, ice_hasher *node,
                                  const ice_column *column, ice_error *err)
 {
@@ -130,10 +147,7 @@ static ice_status join_primitive(uint64_t *restrict sums, ice_hasher *node,
         join_flat(known, entries);
         node->serial = column->dictionary->serial;
     }
-    const uint32_t *indexes = ICE_COLUMN_VALUES(uint32_t, column);
-    const uint8_t *valid = ice_column_valid(column);
-    size_t count = column->length;
-    JOIN_ROWS(known[indexes[row]]);
+    join_indexes(sums, column, known);
     return ICE_OK;
 }
 
@@ -159,8 +173,7 @@ static ice_status hash_children(uint64_t **out, ice_hasher *node, const ice_colu
             ice_error_prefix(err, "%s", shape->fields[i].name);
         ICE_CHECK(rc);
     }
-    for (size_t i = 0; i < count; i++)
-        hashes[i] = ice_hash_mix(hashes[i] ^ CHAIN);
+    finish_hashes(hashes, count);
     return ICE_OK;
 }
 

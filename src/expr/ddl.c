@@ -223,6 +223,8 @@ ice_status ice_resolve_name(const ice_field **out, bool *nullable, const ice_typ
     const ice_type *parent = schema;
 
     *nullable = false;
+    if (name.count == 0)
+        return ice_error_at(err, ICE_INVALID, position, "expected a column name");
     for (size_t i = 0; i < name.count; i++) {
         if (parent->kind != ICE_TYPE_STRUCT)
             return ice_error_at(err, ICE_INVALID, position, "%s has no field %s: its type is %s",

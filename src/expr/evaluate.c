@@ -1,5 +1,5 @@
 /* Each node takes the first way that suits it: once for each entry of its argument's dictionary, a
- * kernel, or row by row through ice_expr_apply(). */
+ * kernel, a loop over words, or row by row through ice_expr_apply(). */
 #include "expr/evaluate.h"
 
 #include <stdlib.h>
@@ -7,6 +7,7 @@
 #include "column/cast.h"
 #include "expr/function.h"
 #include "expr/kernel.h"
+#include "expr/words.h"
 
 /* Long chains of AND and OR are joined a few terms at a time, to bound the columns in memory. */
 #define WIDEST_NODE 64
@@ -90,6 +91,10 @@ static ice_status compute_scalars(ice_column *out, ice_evaluator *node, size_t c
         ICE_CHECK(ice_column_prepare(out, count, NULL, err));
         ice_kernel_run(out, expr, node->inputs);
         return ICE_OK;
+    }
+    if (ice_words_suit(expr)) {
+        ICE_CHECK(ice_column_prepare(out, count, NULL, err));
+        return ice_words_compute(out, expr, node->inputs, &node->scratch, err);
     }
     ice_column_reset(out);
     for (size_t row = 0; row < count; row++) {

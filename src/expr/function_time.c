@@ -76,9 +76,11 @@ static ice_value apply_date_part(ice_call *call)
 
 static ice_value apply_clock_part(ice_call *call)
 {
+    int64_t second =
+        ice_floor_mod(call->args[0].integer, ICE_MICROS_PER_DAY) / ICE_MICROS_PER_SECOND;
     int part = call->expr->function->variant;
-    return ice_integer_value(ice_floor_mod(call->args[0].integer, micros_in[part - 1]) /
-                             micros_in[part]);
+    return ice_integer_value(part == HOUR ? second / 3600
+                                          : (part == MINUTE ? second / 60 : second) % 60);
 }
 
 static ice_value date_value(int64_t days)

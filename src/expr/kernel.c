@@ -2,6 +2,7 @@
  * rely on null rows holding zero, and keep that so. */
 #include "expr/kernel.h"
 
+#include "base/vectorize.h"
 #include "expr/function.h"
 
 static bool is_flat(const ice_column *column)
@@ -32,7 +33,8 @@ bool ice_kernel_suits(const ice_expr *expr, const ice_column *const *args)
 
 /* A NaN is neither below nor equal, so it counts as greater, as in Spark. */
 #define DEFINE_COMPARE(name, c_type)                                                               \
-    static void name(uint8_t *restrict out, const ice_column *column, c_type literal, int orders)  \
+    ICE_VECTORIZED static void name(uint8_t *restrict out, const ice_column *column,               \
+                                    c_type literal, int orders)                                    \
     {                                                                                              \
         const c_type *restrict values = ICE_COLUMN_VALUES(const c_type, column);                   \
         uint8_t if_less = !!(orders & ICE_LESS), if_equal = !!(orders & ICE_EQUAL);                \

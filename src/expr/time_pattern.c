@@ -43,7 +43,8 @@ static bool next_piece(piece *out, walk *pattern)
         return false;
     uint8_t byte = *pattern->in.at++;
     *out = (piece){PLAIN, 1, byte};
-    if (pattern->quoted || ((uint8_t)((byte | 0x20) - 'a') >= 26 && !memchr("[]{}#", byte, 5)))
+    if (pattern->quoted ||
+        ((uint8_t)((byte | 0x20) - 'a') >= 26 && !(byte && strchr("[]{}#", byte))))
         return true;
     const char *letter = strchr(letters, byte);
     out->field = letter ? (int)(letter - letters) : UNKNOWN;

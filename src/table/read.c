@@ -27,13 +27,17 @@ static size_t count_leaves(const ice_type *type)
     return count;
 }
 
-static bool is_remote(const ice_read_options *options)
+bool ice_read_is_remote(const ice_read_options *options)
 {
-    const char *path = options->table && options->table->found_at ? options->table->found_at
-                       : options->task_count                      ? options->tasks[0].file->path
-                                                                  : "";
-    ice_slice scheme = ice_uri_split(path).scheme;
-    return scheme.len && !ice_slice_equal(scheme, ice_slice_of("file"));
+    const char *path = options->task_count ? options->tasks[0].file->path : "";
+    ice_arena arena = {0};
+    const char *uri =
+        options->table && *path ? ice_table_resolve(&arena, options->table, path) : path;
+    ice_slice scheme = ice_uri_split(uri ? uri : path).scheme;
+    bool remote = scheme.len && !ice_slice_equal(scheme, ice_slice_of("file"));
+
+    ice_arena_clear(&arena);
+    return remote;
 }
 
 static int choose_width(const ice_reader *reader)
@@ -44,7 +48,7 @@ static int choose_width(const ice_reader *reader)
 
     if (reader->options.width > 0)
         return reader->options.width;
-    if (is_remote(&reader->options)) /* workers then spend much of their time waiting */
+    if (ice_read_is_remote(&reader->options)) /* workers then spend much of their time waiting */
         threads = ICE_MAX(threads, ice_runtime_jobs(reader->runtime));
     return (int)ICE_MAX(1, ICE_MIN((size_t)threads, affordable));
 }

@@ -27,6 +27,9 @@ typedef struct ice_read_options {
     ice_storage *storage;
 } ice_read_options;
 
+/* Whether the files lie across a network, going by the first. */
+bool ice_read_is_remote(const ice_read_options *options);
+
 /* It takes no share of the budget, so callers may hold one. Use it once, in one of two ways. */
 typedef struct ice_reader ice_reader;
 

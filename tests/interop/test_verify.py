@@ -153,3 +153,32 @@ def test_a_damaged_file_is_never_called_equal(icetow, lake, original):
     path = lake.data_files(original)[0]
     path.write_bytes(bytes(path.stat().st_size))
     assert path.name in icetow("verify", original, original, code=1).err
+
+
+def test_equal_bytes_count_as_equal_rows_only_if_they_are_read_alike(icetow, lake):
+    plain = {"write.parquet.compression-codec": "uncompressed"}
+    columns = {"x": ["one", "same", "zzz"], "y": ["aaa", "two", "zzz"]}
+    lake.create("db.a", columns, properties=plain)
+    icetow("migrate", "db.a", "db.b")
+    assert icetow.json("verify", "db.a", "db.b")["rows_b"] == 3
+
+    (path,) = lake.data_files("db.b")
+    original = path.read_bytes()
+    path.write_bytes(original.replace(b"same", b"else"))
+    assert not icetow.json("verify", "db.a", "db.b", code=1)["equal"]
+
+    path.write_bytes(original)
+    for old, new in (("x", "z"), ("y", "x"), ("z", "y")):
+        with lake.table("db.b").update_schema() as schema:
+            schema.rename_column(old, new)
+    assert not icetow.json("verify", "db.a", "db.b", code=1)["equal"]
+
+
+def test_a_true_copy_of_a_damaged_page_is_found(icetow, lake):
+    lake.create("db.a", {"id": range(5000)})
+    icetow("migrate", "db.a", "db.b")
+    for (path,) in (lake.data_files("db.a"), lake.data_files("db.b")):
+        content = bytearray(path.read_bytes())
+        content[4:200] = bytes(196)
+        path.write_bytes(content)
+    assert ".parquet" in icetow("verify", "db.a", "db.b", code=1).err

@@ -19,7 +19,8 @@ static ice_status count_groups(count_rows *out, ice_session *session,
     ICE_CHECK(ice_selection_open(&out->selection, session, request->table, &request->at,
                                  request->where, ice_now_ms(), err));
     ICE_CHECK(ice_selection_terms(&keys, out->selection, by, err));
-    return ice_selection_tally(&out->tally, out->selection, &keys, NULL, err);
+    ICE_CHECK(ice_selection_plan(out->selection, err));
+    return ice_selection_tally(&out->tally, out->selection, &keys, NULL, NULL, err);
 }
 
 /* Without keys, no rows are a count of 0 and not an empty list. */

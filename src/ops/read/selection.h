@@ -37,9 +37,10 @@ ICE_RESULT ice_selection_plan(ice_selection *selection, ice_error *err);
 ice_read_options ice_selection_read_options(const ice_selection *selection,
                                             const ice_type *columns);
 
-/* Plans, and adds up the rows by `keys`, which are bound. With a `shape` (see ice_hasher_new())
- * every row is read and hashed; without, a file is read only if its manifest entry cannot tell. */
+/* Adds up the planned rows by `keys`, which are bound. With a `shape` (see ice_hasher_new()) rows
+ * are read and hashed, except those of tasks flagged in `twins`; without, a file is read only if
+ * its manifest entry cannot tell. */
 ICE_RESULT ice_selection_tally(ice_tally *out, ice_selection *selection, const ice_terms *keys,
-                               const ice_type *shape, ice_error *err);
+                               const ice_type *shape, const bool *twins, ice_error *err);
 
 #endif

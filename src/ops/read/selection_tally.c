@@ -90,7 +90,7 @@ static ice_status add_batch(void *context, ice_batch *batch, size_t task, int wo
 
 /* Finds each file's key where metadata has it, and takes the files that need no reading off the
  * plan. */
-static ice_status add_from_manifests(job *self, ice_error *err)
+static ice_status add_from_manifests(job *self, const bool *twins, ice_error *err)
 {
     ice_scan_plan *plan = &self->selection->plan;
     size_t width = self->keys->count, kept = 0;
@@ -108,8 +108,8 @@ static ice_status add_from_manifests(job *self, ice_error *err)
             ICE_TRY_ALLOC(key = ICE_ARENA_NEW(&plan->arena, ice_value, width));
         for (size_t j = 0; j < width && known; j++)
             known = ice_expr_value_in_file(&key[j], &plan->arena, self->keys->exprs[j], task.file);
-        int64_t rows =
-            known && task.all_match && !self->shape ? ice_file_task_rows(&task) : ICE_NONE;
+        bool countable = known && task.all_match && (!self->shape || twins[i]);
+        int64_t rows = countable ? ice_file_task_rows(&task) : ICE_NONE;
         if (rows > 0)
             ICE_TRY(add_total(&mine, self, key, (ice_total){.rows = rows}, err));
         if (rows != ICE_NONE)
@@ -152,7 +152,7 @@ done:
 }
 
 ice_status ice_selection_tally(ice_tally *out, ice_selection *selection, const ice_terms *keys,
-                               const ice_type *shape, ice_error *err)
+                               const ice_type *shape, const bool *twins, ice_error *err)
 {
     job self = {selection, keys, .shape = shape, .lock = PTHREAD_MUTEX_INITIALIZER, .shared = out};
 
@@ -164,7 +164,6 @@ ice_status ice_selection_tally(ice_tally *out, ice_selection *selection, const i
     }
     ICE_CHECK_ALLOC(self.key_schema = ice_terms_schema(&selection->arena, keys));
     ICE_CHECK(ice_tally_init(out, self.key_schema, err));
-    ICE_CHECK(ice_selection_plan(selection, err));
-    ICE_CHECK(add_from_manifests(&self, err));
+    ICE_CHECK(add_from_manifests(&self, twins, err));
     return add_from_rows(&self, err);
 }

@@ -2,14 +2,12 @@
  * depend on the order of rows or files, and tell a doubled row from a single one. */
 #include "icetow/verify.h"
 
-#include <inttypes.h>
-
 #include "base/calendar.h"
 #include "column/text_column.h"
 #include "expr/ddl.h"
 #include "expr/function.h"
 #include "ops/read/align.h"
-#include "ops/read/selection.h"
+#include "ops/read/twins.h"
 
 #define GROUPS_SHOWN 40
 #define GROUPS_LISTED 10000
@@ -194,21 +192,16 @@ static ice_status compare_groups(comparison *self, ice_error *err)
 
 static int64_t report_side(comparison *self, int side)
 {
-    static const char *const keys[2][4] = {{"a", "snapshot_a", "rows_a", "hash_a"},
-                                           {"b", "snapshot_b", "rows_b", "hash_b"}};
-    const ice_selection *selection = self->sides[side];
-    ice_total sum = {0};
+    const ice_snapshot *snapshot = self->sides[side]->snapshot;
+    int64_t rows = 0;
 
-    for (size_t i = 0; i < self->tallies[side].totals.count; i++) {
-        sum.rows += self->tallies[side].totals.items[i].rows;
-        sum.hash += self->tallies[side].totals.items[i].hash;
-    }
-    ice_report_text(self->report, keys[side][0], selection->name);
-    ice_report_id(self->report, keys[side][1],
-                  selection->snapshot ? selection->snapshot->id : ICE_NONE);
-    ice_report_count(self->report, keys[side][2], sum.rows);
-    ice_report_printf(self->report, keys[side][3], "%016" PRIx64, sum.hash);
-    return sum.rows;
+    for (size_t i = 0; i < self->tallies[side].totals.count; i++)
+        rows += self->tallies[side].totals.items[i].rows;
+    ice_report_text(self->report, side ? "b" : "a", self->sides[side]->name);
+    ice_report_id(self->report, side ? "snapshot_b" : "snapshot_a",
+                  snapshot ? snapshot->id : ICE_NONE);
+    ice_report_count(self->report, side ? "rows_b" : "rows_a", rows);
+    return rows;
 }
 
 static void conclude(comparison *self)
@@ -247,6 +240,7 @@ ice_status ice_verify(ice_report **out, ice_session *session, const ice_verify_o
 {
     comparison self = {.report = ice_report_new(), .zone_is_set = session->zone_name != NULL};
     const ice_type *schemas[2], *shapes[2];
+    bool *twins[2] = {0};
     const ice_at current = {0};
     int64_t now = ice_now_ms();
     ice_status rc;
@@ -262,8 +256,11 @@ ice_status ice_verify(ice_report **out, ice_session *session, const ice_verify_o
     ICE_TRY(ice_align_schemas(shapes, self.report, &self.arena, schemas, self.zone_is_set, err));
     ICE_TRY(choose_keys(&self, options->by, err));
     for (int side = 0; side < 2; side++)
+        ICE_TRY(ice_selection_plan(self.sides[side], err));
+    ICE_TRY(ice_find_twins(twins, self.sides, &self.keys[0], err));
+    for (int side = 0; side < 2; side++)
         ICE_TRY(ice_selection_tally(&self.tallies[side], self.sides[side], &self.keys[side],
-                                    shapes[side], err));
+                                    shapes[side], twins[side], err));
     ICE_TRY(compare_groups(&self, err));
     conclude(&self);
     ICE_TRY(ice_report_check(self.report, err));
