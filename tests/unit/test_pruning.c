@@ -11,6 +11,7 @@
 #include "column/text.h"
 #include "expr/ddl.h"
 #include "expr/evaluate.h"
+#include "expr/function.h"
 
 #define OK(call) assert_int_equal(call, ICE_OK)
 #define PICK(array) ((array)[below(ICE_COUNT(array))])
@@ -389,6 +390,124 @@ static void answers_agree_with_the_rows(void **state)
     assert_true(answers[3] > seeds / 10);
 }
 
+static void write_call(ice_buf *out, int depth)
+{
+    static const char *const leaves[] = {"NULL",
+                                         "0",
+                                         "-1",
+                                         "3",
+                                         "2147483647",
+                                         "-9223372036854775808",
+                                         "1e300",
+                                         "0.5",
+                                         "''",
+                                         "'a%'",
+                                         "'month'",
+                                         "'yyyy-MM'",
+                                         "99999999999999999999999999999999999999",
+                                         "array(1, NULL)",
+                                         "DATE '2026-08-18'",
+                                         "map('a', 1)",
+                                         "CAST(l AS timestamp)",
+                                         "CAST(m AS decimal(38,30))",
+                                         "ts + INTERVAL 9999999 DAYS",
+                                         "dt - INTERVAL 99999 YEARS",
+                                         "date_add(dt, i)"};
+    const ice_function *const tables[] = {ice_number_functions, ice_string_functions,
+                                          ice_time_functions,   ice_choice_functions,
+                                          ice_nested_functions, ice_transform_functions};
+    const ice_function *table = PICK(tables);
+    size_t count = 0;
+
+    if (depth == 0 || (depth == 1 && below(3))) {
+        ice_buf_puts(out, below(3) ? PICK(columns).name : PICK(leaves));
+        return;
+    }
+    while (table[count].name)
+        count++;
+    const ice_function *function = &table[below(count)];
+    ice_buf_printf(out, "`%s`(", function->name);
+    for (size_t left = ICE_MIN(strcspn(function->signature, ":"), 2 + below(2)); left > 0; left--) {
+        write_call(out, depth - 1);
+        ice_buf_puts(out, left > 1 ? ", " : "");
+    }
+    ice_buf_puts(out, ")");
+}
+
+static void check_same_value(const ice_type *type, ice_value a, ice_value b, const char *text)
+{
+    if (ice_value_compare(type, &a, &b) != 0)
+        fail_msg("%s has two values for one row", text);
+}
+
+/* Computes the first row once more, from columns that have dictionaries. */
+static void check_with_dictionaries(world *w, const ice_expr *expr, ice_value first,
+                                    const char *text)
+{
+    const ice_column *result = NULL;
+    ice_evaluator *evaluator = NULL;
+    ice_batch encoded;
+
+    OK(ice_column_init(&encoded, w->schema, NULL));
+    for (size_t i = 0; i < WIDTH; i++) {
+        ice_value value = ice_column_get(&w->batch.children[i], 0);
+        OK(ice_column_set_constant(&encoded.children[i], &value, 1, NULL));
+    }
+    encoded.length = 1;
+    OK(ice_evaluator_new(&evaluator, expr, NULL));
+    OK(ice_evaluate(&result, evaluator, &encoded, NULL));
+    check_same_value(expr->type, first, ice_column_get(result, 0), text);
+    ice_evaluator_free(evaluator);
+    ice_column_clear(&encoded);
+}
+
+static bool check_call(world *w, const char *text)
+{
+    const ice_binder binder = {&w->arena, w->schema, w->env};
+    const ice_expr *parsed = NULL, *expr = NULL;
+    const ice_column *result = NULL;
+    ice_evaluator *evaluator = NULL;
+    ice_parser parser;
+    ice_value known;
+
+    OK(ice_parser_init(&parser, &w->arena, ice_slice_of(text), NULL));
+    OK(ice_parse_expr(&parsed, &parser, NULL));
+    if (ice_expr_bind(&expr, &binder, parsed, NULL) != ICE_OK)
+        return false;
+    OK(ice_evaluator_new(&evaluator, expr, NULL));
+    bool computed = ice_evaluate(&result, evaluator, &w->batch, NULL) == ICE_OK &&
+                    !ice_type_is_nested(expr->type);
+    if (computed) {
+        check_with_dictionaries(w, expr, ice_column_get(result, 0), text);
+        bool single = ice_expr_value_in_file(&known, &w->arena, expr, &w->file);
+        for (size_t row = 0; single && row < result->length; row++)
+            check_same_value(expr->type, known, ice_column_get(result, row), text);
+    }
+    ice_evaluator_free(evaluator);
+    return computed;
+}
+
+static void any_call_has_one_value_from_rows_dictionaries_and_metadata(void **state)
+{
+    const int seeds = 30000;
+    int computed = 0;
+
+    (void)state;
+    for (int seed = 0; seed < seeds; seed++) {
+        world w = {0};
+        random_state = (uint64_t)seed * UINT64_C(0x9e3779b97f4a7c15);
+        size_t focus = below(WIDTH);
+        make_schema(&w);
+        make_spec(&w, focus);
+        make_file(&w, focus);
+        w.text.len = 0;
+        write_call(&w.text, 2);
+        computed += check_call(&w, ice_buf_text(&w.text));
+        clear_world(&w);
+    }
+    assert_true(computed > seeds / 5);
+}
+
 static void partitions_decide_what_they_can(void **state)
 {
     static const struct {
@@ -460,6 +579,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(answers_agree_with_the_rows),
+        cmocka_unit_test(any_call_has_one_value_from_rows_dictionaries_and_metadata),
         cmocka_unit_test(partitions_decide_what_they_can),
         cmocka_unit_test(a_field_of_a_null_struct_may_be_null_uncounted),
     };

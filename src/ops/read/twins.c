@@ -1,5 +1,7 @@
 #include "ops/read/twins.h"
 
+#include "base/cursor.h"
+
 #define CHUNK_BYTES ((size_t)512 << 10)
 
 typedef struct candidate {
