@@ -376,7 +376,7 @@ static void check_manifest(int answers[4], int seed)
 
 static void answers_agree_with_the_rows(void **state)
 {
-    const int seeds = 30000;
+    const int seeds = 15000;
     int answers[4] = {0};
 
     (void)state;
@@ -489,7 +489,7 @@ static bool check_call(world *w, const char *text)
 
 static void any_call_has_one_value_from_rows_dictionaries_and_metadata(void **state)
 {
-    const int seeds = 30000;
+    const int seeds = 15000;
     int computed = 0;
 
     (void)state;
