@@ -55,6 +55,11 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(icetow ${cli_sources})
 target_link_libraries(icetow PRIVATE icetow_objects)
 
+file(GLOB late_modules CONFIGURE_DEPENDS cmake/late/*.cmake)
+foreach(module IN LISTS late_modules)
+  include(${module})
+endforeach()
+
 if(ICETOW_TESTS)
   enable_testing()
   pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)

@@ -54,7 +54,7 @@ static ice_status reach_named_files(walk *w, ice_error *err)
             const json_object *member = ice_json_at(list, i);
             const ice_snapshot *snapshot = ice_metadata_snapshot(
                 w->table->meta, ice_json_int(member, "snapshot-id", ICE_NONE));
-            if (snapshot && w->options->wants_snapshot &&
+            if (snapshot && !w->options->all_statistics && w->options->wants_snapshot &&
                 !w->options->wants_snapshot(w->options->context, snapshot))
                 continue;
             ICE_CHECK(reach_file(&file, w, ICE_KIND_STATISTICS,

@@ -43,6 +43,7 @@ typedef struct ice_reach_options {
      * reports: such a walk is incomplete, and must never decide a deletion. */
     void (*on_unreadable)(void *context, const char *path, const ice_error *err);
     void *context; /* callbacks run one at a time */
+    bool all_statistics; /* even those of snapshots that are not wanted */
 } ice_reach_options;
 
 /* Adds what `table->meta` reaches through live entries. `options` may be NULL. Manifests that

@@ -111,18 +111,23 @@ ice_status ice_table_open_path(ice_table **out, ice_storage *storage, const char
     return hand_over(out, table, load_from_path(table, uri, err));
 }
 
+ice_status ice_table_show(ice_table *table, ice_metadata *meta, ice_error *err)
+{
+    if (!ICE_VEC_PUSH(&table->retired, meta)) {
+        ice_metadata_free(meta);
+        return ice_error_no_memory(err);
+    }
+    table->meta = meta;
+    return ICE_OK;
+}
+
 static ice_status show_staged(ice_table *table, ice_error *err)
 {
     ice_metadata *staged;
     if (!table->staged.updates)
         return ICE_OK;
     ICE_CHECK(ice_change_apply(&staged, table->state.meta, NULL, &table->staged, err));
-    if (!ICE_VEC_PUSH(&table->retired, staged)) {
-        ice_metadata_free(staged);
-        return ice_error_no_memory(err);
-    }
-    table->meta = staged;
-    return ICE_OK;
+    return ice_table_show(table, staged, err);
 }
 
 ice_status ice_table_stage(ice_table *table, ice_change *change, ice_error *err)

@@ -32,6 +32,9 @@ ICE_RESULT ice_table_open_new(ice_table **out, ice_catalog *catalog, ice_ident i
 /* Makes `change` part of the next commit, and shows it in `meta` now. Leaves `change` empty. */
 ICE_RESULT ice_table_stage(ice_table *table, ice_change *change, ice_error *err);
 
+/* Makes `meta` the table's view of itself, taking it over even on failure. */
+ICE_RESULT ice_table_show(ice_table *table, ice_metadata *meta, ice_error *err);
+
 /* Loads the catalog's newest state. */
 ICE_RESULT ice_table_refresh(ice_table *table, ice_error *err);
 

@@ -1,0 +1,167 @@
+/* Metadata JSON with new paths. Only members that hold paths are touched. */
+#include "base/uri.h"
+#include "ops/migrate/lineage.h"
+#include "ops/migrate/migration.h"
+
+typedef struct mapper {
+    const ice_migration *m;
+    ice_arena scratch;
+} mapper;
+
+static ice_status map_string(mapper *to, json_object *string, ice_error *err)
+{
+    const char *path;
+    if (!json_object_is_type(string, json_type_string) || !json_object_get_string_len(string))
+        return ICE_OK;
+    ice_arena_reset(&to->scratch);
+    ICE_CHECK(ice_path_map_apply(&path, &to->scratch, &to->m->paths, json_object_get_string(string), err));
+    ICE_CHECK_ALLOC(json_object_set_string(string, path));
+    return ICE_OK;
+}
+
+static ice_status map_snapshot(mapper *to, json_object *json, ice_error *err)
+{
+    const ice_table *target = to->m->target;
+    const ice_snapshot *published =
+        target ? ice_metadata_snapshot(target->meta, ice_json_int(json, "snapshot-id", ICE_NONE)) : NULL;
+    if (published && published->manifest_list) {
+        ICE_CHECK_ALLOC(ice_json_set_string(json, "manifest-list", published->manifest_list));
+        return ICE_OK;
+    }
+    const json_object *manifests = ice_json_get(json, "manifests");
+    for (size_t i = 0; i < ice_json_length(manifests); i++)
+        ICE_CHECK(map_string(to, ice_json_at(manifests, i), err));
+    return map_string(to, ice_json_get(json, "manifest-list"), err);
+}
+
+static ice_status map_statistics(mapper *to, json_object *json, ice_error *err)
+{
+    const char *path = ice_json_string(json, "statistics-path");
+    ice_migrated_file *file = NULL;
+    if (path)
+        ICE_CHECK(ice_migration_find(&file, &to->scratch, to->m, path, err));
+    if (file && file->size != ICE_NONE)
+        ICE_CHECK_ALLOC(ice_json_set_int(json, "file-size-in-bytes", file->size));
+    return map_string(to, ice_json_get(json, "statistics-path"), err);
+}
+
+static ice_status map_log(mapper *to, json_object *log, bool drop_gone, ice_error *err)
+{
+    for (size_t i = ice_json_length(log); i-- > 0;) {
+        json_object *entry = ice_json_at(log, i);
+        const char *path = ice_json_string(entry, "metadata-file");
+        ice_migrated_file *file = NULL;
+        if (!path)
+            continue;
+        if (drop_gone)
+            ICE_CHECK(ice_migration_find(&file, &to->scratch, to->m, path, err));
+        ICE_CHECK(ice_path_map_metadata_file(&path, &to->scratch, &to->m->paths, path, err));
+        ICE_CHECK_ALLOC(ice_json_set_string(entry, "metadata-file", path));
+        if (file && file->is_gone)
+            json_object_array_del_idx(log, i, 1);
+    }
+    return ICE_OK;
+}
+
+static ice_status map_paths(json_object *json, const ice_migration *m, bool is_current, ice_error *err)
+{
+    ice_status rc;
+    mapper to = {.m = m};
+    const json_object *snapshots = ice_json_get(json, "snapshots");
+
+    ICE_TRY_ALLOC(ice_json_set_string(json, "location", m->paths.location));
+    for (const char *const *key = ice_path_properties; *key; key++)
+        ICE_TRY(map_string(&to, ice_json_get(ice_json_get(json, "properties"), *key), err));
+    for (size_t i = 0; i < ice_json_length(snapshots); i++)
+        ICE_TRY(map_snapshot(&to, ice_json_at(snapshots, i), err));
+    for (const char *const *name = ice_statistics_lists; *name; name++) {
+        const json_object *list = ice_json_get(json, *name);
+        for (size_t i = 0; i < ice_json_length(list); i++)
+            ICE_TRY(map_statistics(&to, ice_json_at(list, i), err));
+    }
+    ICE_TRY(map_log(&to, ice_json_get(json, "metadata-log"), is_current, err));
+done:
+    ice_arena_clear(&to.scratch);
+    return rc;
+}
+
+ice_status ice_migration_metadata(ice_metadata **out, const ice_migration *m, ice_error *err)
+{
+    ice_status rc;
+    json_object *json = ice_json_copy(m->source->meta->json);
+    *out = NULL;
+    ICE_TRY(map_paths(json, m, true, err));
+    ICE_TRY(ice_lineage_stamp(json, m->source->meta, err));
+    return ice_metadata_from_json(out, json, err);
+done:
+    json_object_put(json);
+    return rc;
+}
+
+ice_status ice_migration_write_logged(ice_migrated_file *file, const ice_migration *m, ice_error *err)
+{
+    ice_status rc;
+    ice_buf bytes = {0};
+    ice_metadata *meta = NULL;
+
+    /* Such a file may be some catalog's pointer, so one that is there stays. */
+    file->kept = file->presence == ICE_UNCLAIMED;
+    if (file->kept)
+        return ICE_OK;
+    rc = ice_table_read_file(&bytes, m->source, file->source->path, err);
+    if (rc == ICE_OK)
+        rc = ice_metadata_parse(&meta, ice_buf_slice(&bytes), err);
+    /* The history lives in the current file, so nothing is lost with an older one. */
+    if (rc == ICE_NO_FILE || rc == ICE_CORRUPT) {
+        ice_warn(m->source->runtime, "%s is %s, and is left out of the metadata log",
+                 file->source->path, rc == ICE_NO_FILE ? "missing" : "damaged");
+        file->is_gone = true;
+        rc = ICE_OK;
+        goto done;
+    }
+    ICE_TRY(rc);
+
+    /* Only the JSON is used from here on, so it may change under the typed view. */
+    bytes.len = 0;
+    ICE_TRY(map_paths(meta->json, m, false, err));
+    ICE_TRY(ice_metadata_serialize(&bytes, meta, strstr(ice_uri_basename(file->target), ".gz"), err));
+    ICE_TRY(ice_storage_write(m->storage, file->target, ICE_WRITE_FRESH, ice_buf_slice(&bytes), err));
+    file->size = (int64_t)bytes.len;
+done:
+    ice_metadata_free(meta);
+    ice_buf_clear(&bytes);
+    return rc;
+}
+
+/* Keeps at most the last member of json[key] that is about this snapshot. */
+static bool keep_only(json_object *json, const char *key, int64_t snapshot_id)
+{
+    const json_object *all = ice_json_get(json, key);
+    json_object *last = NULL;
+    if (!all)
+        return true;
+    for (size_t i = 0; i < ice_json_length(all); i++)
+        if (ice_json_int(ice_json_at(all, i), "snapshot-id", INT64_MIN) == snapshot_id)
+            last = ice_json_at(all, i);
+    json_object *kept = json_object_new_array();
+    bool ok = !last || ice_json_push(kept, json_object_get(last));
+    return ice_json_set(json, key, kept) && ok;
+}
+
+ice_status ice_metadata_without_history(ice_metadata **out, const ice_metadata *meta, ice_error *err)
+{
+    int64_t id = meta->current ? meta->current->id : ICE_NONE;
+    json_object *json = ice_json_copy(meta->json);
+    bool ok = json && keep_only(json, "snapshots", id) && keep_only(json, "snapshot-log", id) &&
+              keep_only(json, "metadata-log", id);
+
+    for (const char *const *name = ice_statistics_lists; ok && *name; name++)
+        ok = keep_only(json, *name, id);
+    for (size_t i = 0; ok && ice_json_get(json, "refs") && i < meta->ref_count; i++)
+        if (strcmp(meta->refs[i].name, ICE_MAIN_BRANCH) != 0)
+            json_object_object_del(ice_json_get(json, "refs"), meta->refs[i].name);
+    if (ok)
+        return ice_metadata_from_json(out, json, err);
+    json_object_put(json);
+    return ice_error_no_memory(err);
+}

@@ -1,0 +1,128 @@
+/* Moves a migration's files bottom-up, so that each size recorded in a manifest or list is the
+ * measured one. */
+#include "base/uri.h"
+#include "ops/migrate/migration.h"
+
+typedef struct stage {
+    ice_migration *m;
+    ICE_VEC(ice_migrated_file *) files;
+} stage;
+
+static ice_file_facts facts_of(const ice_reached *file)
+{
+    ice_file_facts facts = {file->format, file->size, file->record_count, NULL};
+    if (file->kind == ICE_KIND_STATISTICS) {
+        /* Partition statistics come in any format, so only names tell. */
+        bool is_puffin = ice_ends_with(file->path, ".stats") || ice_ends_with(file->path, ".puffin");
+        facts.format = is_puffin                                ? ICE_FORMAT_PUFFIN
+                       : ice_ends_with(file->path, ".parquet") ? ICE_FORMAT_PARQUET
+                                                                : ICE_FORMAT_AVRO;
+    }
+    return facts;
+}
+
+static ice_status move_content(ice_migrated_file *file, ice_migration *m, ice_error *err)
+{
+    ice_status rc;
+    ice_arena arena = {0};
+    ice_transfer_source source = {0};
+    ice_file_facts facts = facts_of(file->source);
+    bool names_files = file->source->kind == ICE_KIND_POSITION_DELETES;
+    const char *uri = ice_table_resolve(&arena, m->source, file->source->path);
+
+    ICE_TRY_ALLOC(uri);
+    rc = ice_transfer_open(&source, m->source->storage, uri, &facts, err);
+    /* A backup's other folders are wherever the user has put them, which --map tells. */
+    if (rc == ICE_NO_FILE && m->source->found_at && file->presence == ICE_UNCLAIMED && !names_files &&
+        !ice_uri_below(file->target, m->paths.location)) {
+        rc = ice_transfer_open(&source, m->storage, file->target, &facts, err);
+        file->kept = true;
+    }
+    ICE_TRY(rc);
+    file->size = ice_input_size(source.input);
+    if (names_files) {
+        rc = ice_migration_write_deletes(file, m, &source, err);
+        goto done;
+    }
+    if (file->presence == ICE_UNCLAIMED && !file->kept)
+        ICE_TRY(ice_transfer_matches(&file->kept, m->storage, file->target, &source, err));
+    if (file->kept)
+        ice_progress_add(m->source->runtime, 0, file->size);
+    else
+        rc = ice_transfer_copy(m->storage, file->target, ice_migration_mode(file), &source, err);
+done:
+    ice_transfer_close(&source);
+    ice_arena_clear(&arena);
+    return rc;
+}
+
+static ice_status move_file(void *context, size_t index, int worker, ice_error *err)
+{
+    (void)worker;
+    const stage *s = context;
+    ice_migrated_file *file = s->files.items[index];
+    switch (file->source->kind) {
+    case ICE_KIND_MANIFEST:
+        ICE_CHECK(ice_migration_write_manifest(file, s->m, err));
+        break;
+    case ICE_KIND_MANIFEST_LIST:
+        ICE_CHECK(ice_migration_write_list(file, s->m, err));
+        break;
+    case ICE_KIND_METADATA:
+        ICE_CHECK(ice_migration_write_logged(file, s->m, err));
+        break;
+    default:
+        ICE_CHECK(move_content(file, s->m, err));
+    }
+    ice_progress_add(s->m->source->runtime, 1, 0);
+    return ICE_OK;
+}
+
+/* A large file that started last would finish alone. */
+static int largest_first(const void *a, const void *b)
+{
+    int64_t x = (*(ice_migrated_file *const *)a)->size, y = (*(ice_migrated_file *const *)b)->size;
+    return (x < y) - (x > y);
+}
+
+static ice_status run_stage(ice_migration *m, const char *phase, unsigned kinds, int width,
+                            ice_error *err)
+{
+    ice_status rc;
+    ice_runtime *runtime = m->source->runtime;
+    stage s = {.m = m};
+    int64_t bytes = 0;
+
+    for (size_t i = 0; i < m->reached.files.entries.count; i++) {
+        ice_migrated_file *file = &m->files[i];
+        if (!(kinds & 1U << file->source->kind) || !file->target || file->presence == ICE_PUBLISHED)
+            continue;
+        ICE_TRY_ALLOC(ICE_VEC_PUSH(&s.files, file));
+        bytes += kinds & 1U << ICE_KIND_DATA ? ICE_MAX(file->size, 0) : 0;
+    }
+    ICE_VEC_SORT(&s.files, largest_first);
+    ice_progress_begin(runtime, phase, (int64_t)s.files.count, bytes);
+    rc = ice_parallel_for(runtime, s.files.count, width, move_file, &s, err);
+    ice_progress_end(runtime);
+done:
+    ICE_VEC_CLEAR(&s.files);
+    return rc;
+}
+
+ice_status ice_migration_move_files(ice_migration *m, ice_error *err)
+{
+    ice_runtime *runtime = m->source->runtime;
+    int jobs = ice_runtime_jobs(runtime);
+    /* Parsed JSON takes kilobytes for each snapshot, and each logged file has about as many. */
+    size_t parsed = (m->source->meta->snapshot_count + 16) * 8192;
+    size_t fitting = ice_budget_total(runtime) / 2 / parsed;
+
+    ICE_CHECK(run_stage(m, "copying",
+                        1U << ICE_KIND_DATA | 1U << ICE_KIND_POSITION_DELETES |
+                            1U << ICE_KIND_EQUALITY_DELETES | 1U << ICE_KIND_STATISTICS,
+                        jobs, err));
+    ICE_CHECK(run_stage(m, "writing manifests", 1U << ICE_KIND_MANIFEST, jobs, err));
+    ICE_CHECK(run_stage(m, "writing manifest lists", 1U << ICE_KIND_MANIFEST_LIST, jobs, err));
+    return run_stage(m, "writing the metadata log", 1U << ICE_KIND_METADATA,
+                     (int)ICE_MIN(fitting + 1, (size_t)jobs), err);
+}

@@ -1,0 +1,42 @@
+/* Where each of the source's paths goes. Prefixes match literally, by whole segments, and the
+ * longest wins. */
+#ifndef ICE_OPS_MIGRATE_PATHS_H
+#define ICE_OPS_MIGRATE_PATHS_H
+
+#include "table/table.h"
+
+typedef struct ice_path_rule {
+    const char *from;
+    const char *to;
+} ice_path_rule;
+
+/* Starts as {0} with `source` set. Once filled, any thread may read it. */
+typedef struct ice_path_map {
+    const ice_table *source;
+    const char *location; /* the target's */
+    ICE_VEC(ice_path_rule) rules;
+} ice_path_map;
+
+/* Adds the user's OLD=NEW rules. */
+ICE_RESULT ice_path_map_parse(ice_path_map *map, ice_arena *arena, ice_strings rules,
+                              ice_error *err);
+
+/* Adds the rule for the table's own location, and refuses a target that overlaps the source. */
+ICE_RESULT ice_path_map_finish(ice_path_map *map, ice_arena *arena, const char *location,
+                               ice_error *err);
+
+/* *out is NULL if no rule covers the path. */
+ICE_RESULT ice_path_map_find(const char **out, ice_arena *arena, const ice_path_map *map,
+                             const char *path, ice_error *err);
+
+/* For any mention of a file, live or gone. One that no rule covers gets a name in the target
+ * that nothing has, so that no clean-up there can ever reach into the source. */
+ICE_RESULT ice_path_map_apply(const char **out, ice_arena *arena, const ice_path_map *map,
+                              const char *path, ice_error *err);
+
+/* The same for a metadata file. A Hadoop catalog's v3.metadata.json becomes 00003-UUID, since it
+ * would be a commit in another such catalog, and has no version number in the rest. */
+ICE_RESULT ice_path_map_metadata_file(const char **out, ice_arena *arena, const ice_path_map *map,
+                                      const char *path, ice_error *err);
+
+#endif
