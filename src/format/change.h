@@ -25,6 +25,9 @@ bool ice_change_set_ref(ice_change *change, const ice_ref *ref);
 bool ice_change_move_branch(ice_change *change, const ice_metadata *base, const char *name,
                             int64_t snapshot_id);
 
+/* Makes the struct `root` the current schema, as a new one, if no other writer changes it first. */
+bool ice_change_set_schema(ice_change *change, const ice_metadata *base, const ice_type *root);
+
 /* Appends `more`'s requirements and updates, sharing them. */
 bool ice_change_extend(ice_change *change, const ice_change *more);
 

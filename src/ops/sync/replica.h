@@ -3,7 +3,6 @@
 #ifndef ICE_OPS_SYNC_REPLICA_H
 #define ICE_OPS_SYNC_REPLICA_H
 
-#include "base/map.h"
 #include "base/zone.h"
 #include "table/overwrite.h"
 
@@ -49,8 +48,9 @@ ICE_RESULT ice_replica_plan(ice_replica **out, const ice_replica_options *option
                             ice_overwrite *existing, ice_error *err);
 ice_replica_totals ice_replica_count(const ice_replica *replica);
 
-/* Adds the matching rows to `rows`, by the key of their partition in the target. */
-ICE_RESULT ice_replica_partitions(ice_map *rows, const ice_replica *replica, ice_error *err);
+/* For rows.h and pairing.h: the matching rows by the target's partitions, and how fields pair. */
+const struct ice_census *ice_replica_census(const ice_replica *replica);
+const struct ice_pairing *ice_replica_pairing(const ice_replica *replica);
 
 /* Writes the files, durable and checked, and appends them to `added`; they live as long as the
  * replica. After a failure, or a commit that surely failed, ice_table_discard_files(). */
