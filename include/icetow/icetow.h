@@ -12,6 +12,7 @@
 #include "icetow/expire.h"
 #include "icetow/inspect.h"
 #include "icetow/load.h"
+#include "icetow/migrate.h"
 #include "icetow/orphans.h"
 #include "icetow/plan.h"
 #include "icetow/register.h"
@@ -20,6 +21,7 @@
 #include "icetow/rows.h"
 #include "icetow/scan.h"
 #include "icetow/session.h"
+#include "icetow/sync.h"
 #include "icetow/verify.h"
 
 #endif

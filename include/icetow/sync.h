@@ -5,14 +5,14 @@
 #include "icetow/create.h"
 
 typedef struct ice_sync_options {
-    const char *source; /* a table's name, or the path of its folder or metadata file */
-    const char *target; /* created like the source if absent */
-    const char *where;  /* a Spark SQL predicate; NULL takes all rows */
-    ice_at at;          /* in the source */
+    const char *source;   /* a table's name, or the path of its folder or metadata file */
+    const char *target;   /* created like the source if absent */
+    const char *where;    /* a Spark SQL predicate; NULL takes all rows */
+    ice_at at;            /* in the source */
     ice_new_table layout; /* used only if the target is created */
-    bool allow_empty;   /* else no matching rows, or an emptied partition, is ICE_TOO_FEW_ROWS */
-    bool allow_shrink;  /* else so is a partition that a sync would leave with fewer rows */
-    bool evolve_schema; /* add the source's other columns; empty the target's other columns */
+    bool allow_empty;     /* else no matching rows, or an emptied partition, is ICE_TOO_FEW_ROWS */
+    bool allow_shrink;    /* else so is a partition that a sync would leave with fewer rows */
+    bool evolve_schema;   /* add the source's other columns; empty the target's other columns */
     const char *operation_id; /* of an earlier run whose outcome was unknown */
 } ice_sync_options;
 

@@ -25,7 +25,8 @@ const cli_command cli_migrate_command = {
                    "its own is refused.",
     .options =
         (const cli_option[]){
-            {"location", CLI_TEXT, "URI", .help = "where DST's files go, if not where its catalog puts tables"},
+            {"location", CLI_TEXT, "URI",
+             .help = "where DST's files go, if not where its catalog puts tables"},
             {"map", CLI_LIST, "OLD=NEW", .help = "where files outside SRC's location go"},
             {"current-only", CLI_FLAG, .help = "copy the current snapshot and no history"},
             {0},

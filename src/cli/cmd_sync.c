@@ -1,8 +1,16 @@
 /* sync and restore. */
 #include "cli/cli.h"
 
-#define ALLOW_EMPTY {"allow-empty", CLI_FLAG, .help = "accept a source without rows, for all or some partitions"}
-#define EVOLVE_SCHEMA {"evolve-schema", CLI_FLAG, .help = "add columns that only SRC has, and leave empty those that only DST has"}
+#define ALLOW_EMPTY                                                                                \
+    {                                                                                              \
+        "allow-empty", CLI_FLAG,                                                                   \
+            .help = "accept a source without rows, for all or some partitions"                     \
+    }
+#define EVOLVE_SCHEMA                                                                              \
+    {                                                                                              \
+        "evolve-schema", CLI_FLAG,                                                                 \
+            .help = "add columns that only SRC has, and leave empty those that only DST has"       \
+    }
 
 static int run(cli_call *call)
 {
@@ -18,7 +26,8 @@ static int run(cli_call *call)
                                 .operation_id = call->operation_id};
     ice_plan *plan;
 
-    if ((restores ? ice_restore_plan : ice_sync_plan)(&plan, call->session, &options, &call->error) != ICE_OK)
+    if ((restores ? ice_restore_plan : ice_sync_plan)(&plan, call->session, &options,
+                                                      &call->error) != ICE_OK)
         return cli_fail(call);
     return cli_run_plan(call, plan);
 }
@@ -27,10 +36,11 @@ const cli_command cli_sync_command = {
     .name = "sync",
     .arguments = "SRC DST",
     .summary = "Make a table's matching rows equal another's, in one commit",
-    .description = "DST is created like SRC if it is absent. Columns match by name, and the two may "
-                   "be partitioned differently. Files that an earlier sync brought are skipped, and "
-                   "a sync that changes nothing commits nothing.\n"
-                   "It refuses, with exit code 3, to empty or shrink a partition of DST.",
+    .description =
+        "DST is created like SRC if it is absent. Columns match by name, and the two may "
+        "be partitioned differently. Files that an earlier sync brought are skipped, and "
+        "a sync that changes nothing commits nothing.\n"
+        "It refuses, with exit code 3, to empty or shrink a partition of DST.",
     .options =
         (const cli_option[]){
             {"where", CLI_TEXT, "PREDICATE", .help = "the rows to sync; all if not given"},
@@ -44,7 +54,8 @@ const cli_command cli_sync_command = {
         (const cli_example[]){
             {"Copy yesterday to another catalog, unattended:",
              "icetow sync home.logs.syslog aws.logs.syslog --where 'dt = current_date - 1' --yes"},
-            {"See what a full sync would do:", "icetow sync home.logs.syslog aws.logs.syslog --dry-run"},
+            {"See what a full sync would do:",
+             "icetow sync home.logs.syslog aws.logs.syslog --dry-run"},
             {0},
         },
     .run = run,

@@ -61,10 +61,12 @@ bool ice_change_set_schema(ice_change *change, const ice_metadata *base, const i
     const json_object *identifiers = ice_json_get(base->schema->json, "identifier-field-ids");
     json_object *update = ice_change_update(change, "add-schema"), *schema = ice_type_to_json(root);
     return ice_json_set(update, "schema", schema) && ice_json_set_int(schema, "schema-id", id) &&
-           (!identifiers || ice_json_set(schema, "identifier-field-ids", ice_json_copy(identifiers))) &&
+           (!identifiers ||
+            ice_json_set(schema, "identifier-field-ids", ice_json_copy(identifiers))) &&
            ice_json_set_int(update, "last-column-id",
                             ICE_MAX(base->last_column_id, ice_type_highest_id(root))) &&
-           ice_json_set_int(ice_change_update(change, "set-current-schema"), "schema-id", ICE_NONE) &&
+           ice_json_set_int(ice_change_update(change, "set-current-schema"), "schema-id",
+                            ICE_NONE) &&
            ice_json_set_int(ice_change_require(change, "assert-current-schema-id"),
                             "current-schema-id", base->schema->id) &&
            ice_json_set_int(ice_change_require(change, "assert-last-assigned-field-id"),

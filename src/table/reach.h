@@ -42,7 +42,7 @@ typedef struct ice_reach_options {
     /* Optional: hears of a manifest or list that can't be read, and the walk goes on. Only for
      * reports: such a walk is incomplete, and must never decide a deletion. */
     void (*on_unreadable)(void *context, const char *path, const ice_error *err);
-    void *context; /* callbacks run one at a time */
+    void *context;       /* callbacks run one at a time */
     bool all_statistics; /* even those of snapshots that are not wanted */
 } ice_reach_options;
 

@@ -4,7 +4,9 @@
 
 #include "format/puffin.h"
 
-enum { COMPARED_TAIL = 64 << 10 };
+enum {
+    COMPARED_TAIL = 64 << 10
+};
 
 static ice_status read_tail(ice_buf *out, ice_input *input, size_t len, ice_error *err)
 {
@@ -35,10 +37,9 @@ static ice_status check_parquet(ice_transfer_source *source, const ice_file_fact
     ICE_CHECK(ice_parquet_open(&source->parquet, source->input, facts->name_mapping, err));
     if (facts->record_count == ICE_NONE || facts->record_count == source->parquet->row_count)
         return ICE_OK;
-    return ice_error_set(err, ICE_CORRUPT,
-                         "%s: its footer counts %" PRId64 " rows, but the table records %" PRId64,
-                         ice_input_uri(source->input), source->parquet->row_count,
-                         facts->record_count);
+    return ice_error_set(
+        err, ICE_CORRUPT, "%s: its footer counts %" PRId64 " rows, but the table records %" PRId64,
+        ice_input_uri(source->input), source->parquet->row_count, facts->record_count);
 }
 
 ice_status ice_transfer_open(ice_transfer_source *out, ice_storage *storage, const char *uri,

@@ -41,7 +41,8 @@ static fingerprint fingerprint_of(const ice_metadata *meta)
     }
     ICE_JSON_EACH(property, meta->properties)
         if (!ice_starts_with(property.key, PREFIX))
-            sum += hash_text(ice_json_string(meta->properties, property.key), hash_text(property.key, 1));
+            sum += hash_text(ice_json_string(meta->properties, property.key),
+                             hash_text(property.key, 1));
     for (const char *const *name = ice_statistics_lists; *name; name++) {
         const json_object *list = ice_json_get(meta->json, *name);
         for (size_t i = 0; i < ice_json_length(list); i++)
@@ -97,8 +98,8 @@ static const ice_snapshot *own_snapshot(const ice_metadata *copy, const ice_meta
 static bool lies_in_past(const ice_metadata *copy, const ice_metadata *source, bool untouched)
 {
     const json_object *log = ice_json_get(source->json, "metadata-log");
-    int64_t time = untouched ? ice_metadata_property_int(copy, MADE_AT, ICE_NONE)
-                             : copy->last_updated_ms;
+    int64_t time =
+        untouched ? ice_metadata_property_int(copy, MADE_AT, ICE_NONE) : copy->last_updated_ms;
     int64_t oldest = source->last_updated_ms;
 
     /* Going back after a fail-over: the source is itself a copy of this very state. */
@@ -129,9 +130,9 @@ ice_status ice_lineage_check(const ice_metadata *copy, const ice_metadata *sourc
                              "it is a copy of a state that is not in the source's past, so the "
                              "source is older or has diverged");
     if (own)
-        return ice_error_set(err, ICE_REFUSED,
-                             "it has diverged: it has commits of its own, such as snapshot %" PRId64,
-                             own->id);
+        return ice_error_set(
+            err, ICE_REFUSED,
+            "it has diverged: it has commits of its own, such as snapshot %" PRId64, own->id);
     return ice_error_set(err, ICE_REFUSED,
                          "it has diverged: it has commits of its own, such as a rollback, an "
                          "expiry or a change of schema or properties");

@@ -18,8 +18,10 @@ static ice_status find_moved(const ice_migrated_file **out, ice_arena *scratch,
     *out = file;
     if (file && file->target)
         return ICE_OK;
-    return ice_error_set(err, ICE_CORRUPT, "%s was not in the plan: the source's metadata changed "
-                                           "in place while it was being read", path);
+    return ice_error_set(err, ICE_CORRUPT,
+                         "%s was not in the plan: the source's metadata changed "
+                         "in place while it was being read",
+                         path);
 }
 
 /* Bounds of one path follow it. A range may not survive the mapping, so it goes. */

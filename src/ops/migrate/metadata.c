@@ -14,7 +14,8 @@ static ice_status map_string(mapper *to, json_object *string, ice_error *err)
     if (!json_object_is_type(string, json_type_string) || !json_object_get_string_len(string))
         return ICE_OK;
     ice_arena_reset(&to->scratch);
-    ICE_CHECK(ice_path_map_apply(&path, &to->scratch, &to->m->paths, json_object_get_string(string), err));
+    ICE_CHECK(ice_path_map_apply(&path, &to->scratch, &to->m->paths, json_object_get_string(string),
+                                 err));
     ICE_CHECK_ALLOC(json_object_set_string(string, path));
     return ICE_OK;
 }
@@ -23,7 +24,8 @@ static ice_status map_snapshot(mapper *to, json_object *json, ice_error *err)
 {
     const ice_table *target = to->m->target;
     const ice_snapshot *published =
-        target ? ice_metadata_snapshot(target->meta, ice_json_int(json, "snapshot-id", ICE_NONE)) : NULL;
+        target ? ice_metadata_snapshot(target->meta, ice_json_int(json, "snapshot-id", ICE_NONE))
+               : NULL;
     if (published && published->manifest_list) {
         ICE_CHECK_ALLOC(ice_json_set_string(json, "manifest-list", published->manifest_list));
         return ICE_OK;
@@ -63,7 +65,8 @@ static ice_status map_log(mapper *to, json_object *log, bool drop_gone, ice_erro
     return ICE_OK;
 }
 
-static ice_status map_paths(json_object *json, const ice_migration *m, bool is_current, ice_error *err)
+static ice_status map_paths(json_object *json, const ice_migration *m, bool is_current,
+                            ice_error *err)
 {
     ice_status rc;
     mapper to = {.m = m};
@@ -98,7 +101,8 @@ done:
     return rc;
 }
 
-ice_status ice_migration_write_logged(ice_migrated_file *file, const ice_migration *m, ice_error *err)
+ice_status ice_migration_write_logged(ice_migrated_file *file, const ice_migration *m,
+                                      ice_error *err)
 {
     ice_status rc;
     ice_buf bytes = {0};
@@ -124,8 +128,10 @@ ice_status ice_migration_write_logged(ice_migrated_file *file, const ice_migrati
     /* Only the JSON is used from here on, so it may change under the typed view. */
     bytes.len = 0;
     ICE_TRY(map_paths(meta->json, m, false, err));
-    ICE_TRY(ice_metadata_serialize(&bytes, meta, strstr(ice_uri_basename(file->target), ".gz"), err));
-    ICE_TRY(ice_storage_write(m->storage, file->target, ICE_WRITE_FRESH, ice_buf_slice(&bytes), err));
+    ICE_TRY(
+        ice_metadata_serialize(&bytes, meta, strstr(ice_uri_basename(file->target), ".gz"), err));
+    ICE_TRY(
+        ice_storage_write(m->storage, file->target, ICE_WRITE_FRESH, ice_buf_slice(&bytes), err));
     file->size = (int64_t)bytes.len;
 done:
     ice_metadata_free(meta);
@@ -148,7 +154,8 @@ static bool keep_only(json_object *json, const char *key, int64_t snapshot_id)
     return ice_json_set(json, key, kept) && ok;
 }
 
-ice_status ice_metadata_without_history(ice_metadata **out, const ice_metadata *meta, ice_error *err)
+ice_status ice_metadata_without_history(ice_metadata **out, const ice_metadata *meta,
+                                        ice_error *err)
 {
     int64_t id = meta->current ? meta->current->id : ICE_NONE;
     json_object *json = ice_json_copy(meta->json);

@@ -24,7 +24,8 @@ static tally count_files(const ice_migration *m, bool done)
         ice_file_kind kind = file->source->kind;
         if (file->is_gone || file->presence == ICE_PUBLISHED)
             continue;
-        if (kind == ICE_KIND_MANIFEST || kind == ICE_KIND_MANIFEST_LIST || kind == ICE_KIND_METADATA) {
+        if (kind == ICE_KIND_MANIFEST || kind == ICE_KIND_MANIFEST_LIST ||
+            kind == ICE_KIND_METADATA) {
             sum.metadata_files += !file->kept;
             continue;
         }
@@ -84,9 +85,11 @@ static ice_status describe(ice_report *report, const ice_migration *m, bool done
     if (!sum.present)
         ice_report_hide(report, "files_already_there");
     else if (!done)
-        ice_report_note(report, "Files that are already there are compared, and copied if they differ.");
+        ice_report_note(report,
+                        "Files that are already there are compared, and copied if they differ.");
     if (sum.mended)
-        ice_report_note(report, "The source records a stale size for %s; the copy has the true ones.",
+        ice_report_note(report,
+                        "The source records a stale size for %s; the copy has the true ones.",
                         ice_count_of(sum.mended, "whole file").text);
     return ice_report_check(report, err);
 }
@@ -136,8 +139,10 @@ static ice_status open_target(ice_migration *m, const char *name, ice_error *err
     ice_status rc = ice_table_open(&m->target, m->catalog, m->ident, err);
     m->storage = m->target ? m->target->storage : ice_catalog_storage(m->catalog);
     if (rc == ICE_NO_FILE || rc == ICE_CORRUPT)
-        ice_error_append(err, "; point %s at readable metadata with 'icetow register --replace', "
-                              "or migrate to another name", m->name);
+        ice_error_append(err,
+                         "; point %s at readable metadata with 'icetow register --replace', "
+                         "or migrate to another name",
+                         m->name);
     if (rc != ICE_OK)
         return rc == ICE_NOT_FOUND ? ICE_OK : rc;
 
@@ -234,7 +239,8 @@ static ice_status make_plan(ice_migration *m, const ice_migrate_options *options
     const char *location;
 
     m->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    ICE_CHECK(ice_session_open_table(&m->source, m->plan.session, options->source, ICE_TO_READ, err));
+    ICE_CHECK(
+        ice_session_open_table(&m->source, m->plan.session, options->source, ICE_TO_READ, err));
     m->paths.source = m->source;
     ICE_CHECK(ice_path_map_parse(&m->paths, &m->plan.arena, options->maps, err));
     ICE_CHECK(open_target(m, options->target, err));
@@ -250,8 +256,8 @@ static ice_status make_plan(ice_migration *m, const ice_migrate_options *options
     return describe(m->plan.report, m, false, err);
 }
 
-ice_status ice_migrate_plan(ice_plan **out, ice_session *session, const ice_migrate_options *options,
-                            ice_error *err)
+ice_status ice_migrate_plan(ice_plan **out, ice_session *session,
+                            const ice_migrate_options *options, ice_error *err)
 {
     ice_migration *m = ice_plan_new(&kind, session);
     *out = NULL;

@@ -19,9 +19,9 @@ typedef struct ice_migrated_file {
     const ice_reached *source;
     const char *target;
     ice_presence presence;
-    bool kept;    /* it was there and right, so nothing was written */
-    bool is_gone; /* a logged metadata file that the source no longer has */
-    int64_t size; /* at the target, once it is there */
+    bool kept;                      /* it was there and right, so nothing was written */
+    bool is_gone;                   /* a logged metadata file that the source no longer has */
+    int64_t size;                   /* at the target, once it is there */
     const ice_data_file *rewritten; /* a position delete file's new offsets and column sizes */
 } ice_migrated_file;
 
@@ -37,8 +37,8 @@ typedef struct ice_migration {
     bool location_is_empty;
     bool is_current;
 
-    ice_reach reached;   /* in the source, through snapshots that the target lacks */
-    ice_reach published; /* in the target, as far as was needed */
+    ice_reach reached;        /* in the source, through snapshots that the target lacks */
+    ice_reach published;      /* in the target, as far as was needed */
     ice_migrated_file *files; /* one for each entry of `reached` */
     pthread_mutex_t lock;     /* guards the plan's arena while files are moved */
 } ice_migration;
@@ -63,7 +63,8 @@ ICE_RESULT ice_migration_write_deletes(ice_migrated_file *file, ice_migration *m
                                        const ice_transfer_source *source, ice_error *err);
 ICE_RESULT ice_migration_write_manifest(ice_migrated_file *file, const ice_migration *m,
                                         ice_error *err);
-ICE_RESULT ice_migration_write_list(ice_migrated_file *file, const ice_migration *m, ice_error *err);
+ICE_RESULT ice_migration_write_list(ice_migrated_file *file, const ice_migration *m,
+                                    ice_error *err);
 ICE_RESULT ice_migration_write_logged(ice_migrated_file *file, const ice_migration *m,
                                       ice_error *err);
 

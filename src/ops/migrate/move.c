@@ -13,10 +13,11 @@ static ice_file_facts facts_of(const ice_reached *file)
     ice_file_facts facts = {file->format, file->size, file->record_count, NULL};
     if (file->kind == ICE_KIND_STATISTICS) {
         /* Partition statistics come in any format, so only names tell. */
-        bool is_puffin = ice_ends_with(file->path, ".stats") || ice_ends_with(file->path, ".puffin");
-        facts.format = is_puffin                                ? ICE_FORMAT_PUFFIN
+        bool is_puffin =
+            ice_ends_with(file->path, ".stats") || ice_ends_with(file->path, ".puffin");
+        facts.format = is_puffin                               ? ICE_FORMAT_PUFFIN
                        : ice_ends_with(file->path, ".parquet") ? ICE_FORMAT_PARQUET
-                                                                : ICE_FORMAT_AVRO;
+                                                               : ICE_FORMAT_AVRO;
     }
     return facts;
 }
@@ -33,8 +34,8 @@ static ice_status move_content(ice_migrated_file *file, ice_migration *m, ice_er
     ICE_TRY_ALLOC(uri);
     rc = ice_transfer_open(&source, m->source->storage, uri, &facts, err);
     /* A backup's other folders are wherever the user has put them, which --map tells. */
-    if (rc == ICE_NO_FILE && m->source->found_at && file->presence == ICE_UNCLAIMED && !names_files &&
-        !ice_uri_below(file->target, m->paths.location)) {
+    if (rc == ICE_NO_FILE && m->source->found_at && file->presence == ICE_UNCLAIMED &&
+        !names_files && !ice_uri_below(file->target, m->paths.location)) {
         rc = ice_transfer_open(&source, m->storage, file->target, &facts, err);
         file->kept = true;
     }

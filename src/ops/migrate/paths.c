@@ -5,7 +5,8 @@
 
 #include "base/uri.h"
 
-ice_status ice_path_map_parse(ice_path_map *map, ice_arena *arena, ice_strings rules, ice_error *err)
+ice_status ice_path_map_parse(ice_path_map *map, ice_arena *arena, ice_strings rules,
+                              ice_error *err)
 {
     for (size_t i = 0; i < rules.count; i++) {
         const char *text = rules.items[i], *equals = strchr(text, '=');

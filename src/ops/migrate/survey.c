@@ -3,7 +3,9 @@
 #include "base/uri.h"
 #include "ops/migrate/migration.h"
 
-enum { SHOWN_FOLDERS = 8 };
+enum {
+    SHOWN_FOLDERS = 8
+};
 
 typedef struct survey {
     ice_migration *m;
@@ -78,9 +80,10 @@ static ice_status place_file(ice_migrated_file *file, survey *s, ice_error *err)
     ice_map_entry *slot = key ? ice_map_insert(&s->targets, ice_slice_of(key), NULL) : NULL;
     ICE_CHECK_ALLOC(slot && (file->target = ice_arena_strdup(&m->plan.arena, target)));
     if (slot->value)
-        return ice_error_set(err, ICE_REFUSED,
-                             "%s and %s would both become %s; map their folders to different places",
-                             ((const ice_reached *)slot->value)->path, path, target);
+        return ice_error_set(
+            err, ICE_REFUSED,
+            "%s and %s would both become %s; map their folders to different places",
+            ((const ice_reached *)slot->value)->path, path, target);
     slot->value = (void *)file->source;
     return ICE_OK;
 }
@@ -103,7 +106,8 @@ static ice_status refuse_unmapped(survey *s, ice_error *err)
                      "Unmapped:",
                      source->name, source->meta->location);
     for (size_t i = 0; i < ICE_MIN(count, (size_t)SHOWN_FOLDERS); i++)
-        ice_error_append(err, " %s", (const char *)s->unmapped.entries.items[count - 1 - i].key.data);
+        ice_error_append(err, " %s",
+                         (const char *)s->unmapped.entries.items[count - 1 - i].key.data);
     if (count > SHOWN_FOLDERS)
         ice_error_append(err, " and %zu more folders", count - SHOWN_FOLDERS);
     return ICE_REFUSED;
@@ -170,7 +174,8 @@ ice_status ice_migration_survey(ice_migration *m, ice_error *err)
 
     bool found = false;
     for (size_t i = 0; i < count; i++)
-        found |= m->files[i].presence == ICE_UNCLAIMED && m->files[i].source->kind != ICE_KIND_METADATA;
+        found |=
+            m->files[i].presence == ICE_UNCLAIMED && m->files[i].source->kind != ICE_KIND_METADATA;
     if (found && m->target) {
         ice_reach_clear(&m->published);
         ICE_TRY(ice_reach_walk(&m->published, m->target, NULL, err));

@@ -21,7 +21,8 @@ struct ice_converter {
     ice_arena arena;
 };
 
-const ice_type *ice_pairing_inputs(ice_arena *arena, const ice_pairing *pairing, const ice_type *columns)
+const ice_type *ice_pairing_inputs(ice_arena *arena, const ice_pairing *pairing,
+                                   const ice_type *columns)
 {
     ice_field *fields = ICE_ARENA_NEW(arena, ice_field, columns->field_count);
     size_t count = 0;
@@ -44,7 +45,8 @@ static ice_status build(node *n, ice_converter *converter, bool is_column, ice_e
     n->fill = ICE_NULL_VALUE;
     if (!n->pair->children) {
         if (!n->pair->from && is_column)
-            ICE_CHECK(ice_value_from_json(&n->fill, &converter->arena, to->type, to->write_default, err));
+            ICE_CHECK(
+                ice_value_from_json(&n->fill, &converter->arena, to->type, to->write_default, err));
         return ice_column_init(&n->owned, to->type, err);
     }
 
@@ -59,8 +61,8 @@ static ice_status build(node *n, ice_converter *converter, bool is_column, ice_e
     return ICE_OK;
 }
 
-ice_status ice_converter_new(ice_converter **out, const ice_pairing *pairing, const ice_type *columns,
-                             ice_error *err)
+ice_status ice_converter_new(ice_converter **out, const ice_pairing *pairing,
+                             const ice_type *columns, ice_error *err)
 {
     ice_status rc;
     ice_converter *converter = calloc(1, sizeof *converter);
@@ -92,7 +94,8 @@ static ice_status fill(node *n, size_t length, ice_error *err)
     return ICE_OK;
 }
 
-static ice_status convert(node *n, const ice_converter *converter, const ice_column *from, ice_error *err)
+static ice_status convert(node *n, const ice_converter *converter, const ice_column *from,
+                          ice_error *err)
 {
     const ice_type *type = n->pair->to->type;
     if (!n->children && !ice_type_equal(from->type, type)) {
@@ -121,8 +124,8 @@ static ice_status convert(node *n, const ice_converter *converter, const ice_col
     return ICE_OK;
 }
 
-ice_status ice_converter_run(const ice_batch **out, ice_converter *converter, const ice_batch *batch,
-                             ice_error *err)
+ice_status ice_converter_run(const ice_batch **out, ice_converter *converter,
+                             const ice_batch *batch, ice_error *err)
 {
     *out = &converter->batch;
     return convert(&converter->root, converter, batch, err);

@@ -1,9 +1,10 @@
 #include "ops/sync/guard.h"
 
-
 #include "expr/predicate.h"
 
-enum { SHOWN_PARTITIONS = 10 };
+enum {
+    SHOWN_PARTITIONS = 10
+};
 
 /* A census of some of the target's own files. */
 static ice_status count_own(ice_census *out, int64_t *rows, const ice_guard *guard,
@@ -24,13 +25,13 @@ static ice_status count_own(ice_census *out, int64_t *rows, const ice_guard *gua
     return rc;
 }
 
-ice_status ice_guard_count_target(ice_census *out, int64_t *rows, const ice_guard *guard, ice_error *err)
+ice_status ice_guard_count_target(ice_census *out, int64_t *rows, const ice_guard *guard,
+                                  ice_error *err)
 {
     ice_status rc = ICE_OK;
     const ice_overwrite *overwrite = guard->overwrite;
     ICE_VEC(ice_file_task) tasks = {0};
     const ice_spec *spec = guard->sides->target->meta->spec;
-
 
     for (size_t i = 0; i < overwrite->files.count; i++) {
         const ice_overwrite_file *file = &overwrite->files.items[i];
@@ -42,8 +43,9 @@ ice_status ice_guard_count_target(ice_census *out, int64_t *rows, const ice_guar
         /* One of an older spec may have to be read for its partitions. If it is damaged, it has no
          * rows to protect, and must not stand in a restore's way. */
         bool may_fail = guard->distrusts_target && tasks.items[first].file->spec->id != spec->id;
-        for (end = first + 1; !may_fail && end < tasks.count &&
-                              (!guard->distrusts_target || tasks.items[end].file->spec->id == spec->id);)
+        for (end = first + 1;
+             !may_fail && end < tasks.count &&
+             (!guard->distrusts_target || tasks.items[end].file->spec->id == spec->id);)
             end++;
         rc = count_own(out, rows + first, guard, tasks.items + first, end - first, err);
         if (may_fail && (rc == ICE_CORRUPT || rc == ICE_NO_FILE || rc == ICE_UNSUPPORTED)) {
@@ -68,7 +70,8 @@ static void put_partition(ice_buf *out, const ice_spec *spec, const ice_map_entr
     if (ice_spec_is_unpartitioned(spec))
         ice_buf_puts(out, "(all)");
     else
-        ice_partition_path(out, spec, ((const ice_partition_count *)entry->value)->partition, false);
+        ice_partition_path(out, spec, ((const ice_partition_count *)entry->value)->partition,
+                           false);
 }
 
 static ice_status refuse_losses(const ice_guard *guard, const ice_census *before, bool emptied,
@@ -104,11 +107,12 @@ ice_status ice_guard_check_rows(const ice_guard *guard, const ice_census *before
 {
     const ice_sync_options *options = guard->options;
     if (!options->allow_empty && ice_replica_count(guard->replica).rows == 0)
-        return ice_error_set(err, ICE_TOO_FEW_ROWS,
-                             "%s has no rows%s%s; check the source and the predicate or, if that is "
-                             "right, add --allow-empty",
-                             guard->sides->source->name, options->where ? " where " : "",
-                             options->where ? options->where : "");
+        return ice_error_set(
+            err, ICE_TOO_FEW_ROWS,
+            "%s has no rows%s%s; check the source and the predicate or, if that is "
+            "right, add --allow-empty",
+            guard->sides->source->name, options->where ? " where " : "",
+            options->where ? options->where : "");
     if (!options->allow_empty)
         ICE_CHECK(refuse_losses(guard, before, true, err));
     if (!options->allow_shrink && !guard->distrusts_target)
@@ -130,10 +134,12 @@ static bool may_have_values(const ice_data_file *file, const ice_field *field, i
     return field->id < newest_id;
 }
 
-static const ice_field *emptied_field(const ice_pair *pair, const ice_data_file *file, int32_t newest_id)
+static const ice_field *emptied_field(const ice_pair *pair, const ice_data_file *file,
+                                      int32_t newest_id)
 {
     if (!pair->from)
-        return !pair->to->write_default && may_have_values(file, pair->to, newest_id) ? pair->to : NULL;
+        return !pair->to->write_default && may_have_values(file, pair->to, newest_id) ? pair->to
+                                                                                      : NULL;
     const ice_field *found = NULL;
     for (size_t i = 0; !found && pair->children && i < pair->to->type->field_count; i++)
         found = emptied_field(&pair->children[i], file, newest_id);
@@ -148,12 +154,14 @@ ice_status ice_guard_check_columns(const ice_guard *guard, ice_error *err)
         int32_t newest_id = file->metric_count ? 0 : INT32_MAX;
         for (size_t c = 0; c < file->metric_count; c++)
             newest_id = ICE_MAX(newest_id, file->metrics[c].id);
-        const ice_field *field = emptied_field(&ice_replica_pairing(guard->replica)->root, file, newest_id);
+        const ice_field *field =
+            emptied_field(&ice_replica_pairing(guard->replica)->root, file, newest_id);
         if (field && !overwrite->files.items[i].keep)
             return ice_error_set(err, ICE_REFUSED,
                                  "%s has values in its column %s, which %s lacks, and the replaced "
                                  "rows would lose them; --evolve-schema accepts that",
-                                 guard->sides->target->name, field->name, guard->sides->source->name);
+                                 guard->sides->target->name, field->name,
+                                 guard->sides->source->name);
     }
     return ICE_OK;
 }
@@ -175,7 +183,8 @@ ice_status ice_guard_check_written(const ice_guard *guard, const ice_files *adde
                      "once converted to the types of %s, %s no longer match %s; write a predicate "
                      "that means the same in both tables",
                      guard->sides->target->name,
-                     ice_count_of(task.file->record_count - rows, "row").text, guard->options->where);
+                     ice_count_of(task.file->record_count - rows, "row").text,
+                     guard->options->where);
     }
 done:
     ice_census_clear(&census);

@@ -15,7 +15,8 @@ typedef struct ice_guard {
 } ice_guard;
 
 /* Counts the target's matching rows: `rows` gets an entry for each of the overwrite's files. */
-ICE_RESULT ice_guard_count_target(ice_census *out, int64_t *rows, const ice_guard *guard, ice_error *err);
+ICE_RESULT ice_guard_count_target(ice_census *out, int64_t *rows, const ice_guard *guard,
+                                  ice_error *err);
 
 /* ICE_TOO_FEW_ROWS for a source that would empty or shrink what the options don't allow. */
 ICE_RESULT ice_guard_check_rows(const ice_guard *guard, const ice_census *before, ice_error *err);

@@ -39,7 +39,8 @@ static ice_status check_cast(matcher *m, const ice_pair *pair, ice_error *err)
 {
     ice_cast_kind kind = ice_cast_classify(pair->from->type, pair->to->type);
     m->pairing->casts |= kind != ICE_CAST_SAME;
-    if (kind != ICE_CAST_SAME && (ice_type_has_zone(pair->from->type) || ice_type_has_zone(pair->to->type)))
+    if (kind != ICE_CAST_SAME &&
+        (ice_type_has_zone(pair->from->type) || ice_type_has_zone(pair->to->type)))
         ice_buf_puts(&m->described, ice_zone_name(m->options->zone));
     if (m->options->columns) {
         ice_status rc = ice_cast_check(pair->from->type, pair->to->type, err);
@@ -50,8 +51,10 @@ static ice_status check_cast(matcher *m, const ice_pair *pair, ice_error *err)
     if (kind == ICE_CAST_ZONED && !m->options->zone_is_set) {
         m->needs_zone = true;
         differ(m, pair->from, pair->to, "needs a time zone");
-    } else if (kind > ICE_CAST_ZONED || (kind != ICE_CAST_SAME && ice_type_is_nested(pair->to->type))) {
-        differ(m, pair->from, pair->to, kind == ICE_CAST_NEVER ? "can't be converted" : "could lose values");
+    } else if (kind > ICE_CAST_ZONED ||
+               (kind != ICE_CAST_SAME && ice_type_is_nested(pair->to->type))) {
+        differ(m, pair->from, pair->to,
+               kind == ICE_CAST_NEVER ? "can't be converted" : "could lose values");
     }
     return ICE_OK;
 }
@@ -135,7 +138,8 @@ const ice_pair *ice_pair_find(const ice_pair *pair, int32_t to_id)
 }
 
 /* NULL when memory runs out. */
-static const ice_type *widen(ice_arena *arena, const ice_type *to, const ice_type *from, int32_t *last_id)
+static const ice_type *widen(ice_arena *arena, const ice_type *to, const ice_type *from,
+                             int32_t *last_id)
 {
     bool by_name = to->kind == ICE_TYPE_STRUCT;
     size_t count = to->field_count;
@@ -163,8 +167,8 @@ static const ice_type *widen(ice_arena *arena, const ice_type *to, const ice_typ
     return ice_type_nested(arena, to->kind, fields, count);
 }
 
-ice_status ice_pairing_evolve(ice_change *change, const ice_metadata *target, const ice_type *source,
-                              ice_error *err)
+ice_status ice_pairing_evolve(ice_change *change, const ice_metadata *target,
+                              const ice_type *source, ice_error *err)
 {
     ice_status rc = ICE_OK;
     ice_arena arena = {0};
@@ -175,7 +179,8 @@ ice_status ice_pairing_evolve(ice_change *change, const ice_metadata *target, co
     if (last_id == target->last_column_id)
         goto done;
     if (ice_type_format_version(root) > target->format_version)
-        ICE_FAIL(ICE_REFUSED, "the new columns need format version 3, and the target has version %d",
+        ICE_FAIL(ICE_REFUSED,
+                 "the new columns need format version 3, and the target has version %d",
                  target->format_version);
     ICE_TRY_ALLOC(ice_change_set_schema(change, target, root));
 done:

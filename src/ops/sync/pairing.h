@@ -27,8 +27,8 @@ const ice_pair *ice_pair_find(const ice_pair *pair, int32_t to_id);
 
 /* Fills `change` to give the target the fields that only `source` has, as optional ones. It stays
  * empty if there are none. */
-ICE_RESULT ice_pairing_evolve(ice_change *change, const ice_metadata *target, const ice_type *source,
-                              ice_error *err);
+ICE_RESULT ice_pairing_evolve(ice_change *change, const ice_metadata *target,
+                              const ice_type *source, ice_error *err);
 
 /* Shows batches of the source as batches of the target, copying only what is cast. A converter
  * serves one thread. */
@@ -43,8 +43,8 @@ const ice_type *ice_pairing_inputs(ice_arena *arena, const ice_pairing *pairing,
                                    const ice_type *columns);
 
 /* *out borrows from `batch` and the converter until the next call. */
-ICE_RESULT ice_converter_run(const ice_batch **out, ice_converter *converter, const ice_batch *batch,
-                             ice_error *err);
+ICE_RESULT ice_converter_run(const ice_batch **out, ice_converter *converter,
+                             const ice_batch *batch, ice_error *err);
 void ice_converter_free(ice_converter *converter);
 
 #endif

@@ -1,8 +1,8 @@
 /* Planning a replica: counts each source file's rows, and gives it a route. */
 #include <xxhash.h>
 
-#include "base/uri.h"
 #include "ops/sync/work.h"
+#include "table/location.h"
 #include "table/read_file.h"
 
 typedef struct earlier_file {
@@ -23,7 +23,8 @@ ice_status ice_replica_open(ice_transfer_source *out, const ice_replica *replica
     ice_arena arena = {0};
     const ice_table *source = replica->options.source;
     const char *uri = ice_table_resolve(&arena, source, file->path);
-    ice_file_facts facts = {file->format, file->file_size, file->record_count, replica->name_mapping};
+    ice_file_facts facts = {file->format, file->file_size, file->record_count,
+                            replica->name_mapping};
     ice_status rc =
         uri ? ice_transfer_open(out, source->storage, uri, &facts, err) : ice_error_no_memory(err);
     ice_arena_clear(&arena);
@@ -32,7 +33,8 @@ ice_status ice_replica_open(ice_transfer_source *out, const ice_replica *replica
 
 static ice_uint128 hash_file(const ice_data_file *file, uint64_t seed)
 {
-    const int64_t numbers[] = {file->record_count, file->file_size, file->content_offset, (int64_t)seed};
+    const int64_t numbers[] = {file->record_count, file->file_size, file->content_offset,
+                               (int64_t)seed};
     XXH128_hash_t hash =
         XXH3_128bits_withSeed(file->path, strlen(file->path), XXH3_64bits(numbers, sizeof numbers));
     return (ice_uint128)hash.high64 << 64 | hash.low64;
@@ -54,11 +56,11 @@ static ice_status index_earlier(planner *p, ice_overwrite *existing, ice_error *
 {
     for (size_t i = 0; existing && i < existing->files.count; i++) {
         earlier_file *link = ICE_ARENA_NEW(&p->arena, earlier_file, 1);
-        const char *name = ice_uri_basename(existing->files.items[i].task->file->path);
+        const char *name = ice_data_file_name(existing->files.items[i].task->file->path);
         if (strcspn(name, "-") != ICE_ORIGIN_DIGITS)
             continue;
-        ice_map_entry *slot =
-            ice_map_insert(&p->earlier, (ice_slice){(const uint8_t *)name, ICE_ORIGIN_DIGITS}, NULL);
+        ice_map_entry *slot = ice_map_insert(
+            &p->earlier, (ice_slice){(const uint8_t *)name, ICE_ORIGIN_DIGITS}, NULL);
         ICE_CHECK_ALLOC(link && slot);
         *link = (earlier_file){&existing->files.items[i], slot->value};
         slot->value = link;
@@ -133,7 +135,8 @@ static ice_status route_from(planner *p, size_t first, ice_error *err)
                             route_work, p, err);
 }
 
-static bool add_task(ice_work *work, const ice_replica *replica, const ice_file_task *task, int64_t rows)
+static bool add_task(ice_work *work, const ice_replica *replica, const ice_file_task *task,
+                     int64_t rows)
 {
     work->rows += rows;
     work->origin += origin_of(replica, task);
@@ -157,8 +160,9 @@ static ice_status plan_whole_files(planner *p, int64_t *rows, ice_error *err)
             !ice_place_file(partition, spec, &replica->pairing, task->file))
             continue;
         positions[replica->work.count] = i;
-        ICE_CHECK_ALLOC(ICE_VEC_PUSH(&replica->work, (ice_work){.route = ICE_ROUTE_COPY}) &&
-                        add_task(&replica->work.items[replica->work.count - 1], replica, task, rows[i]));
+        ICE_CHECK_ALLOC(
+            ICE_VEC_PUSH(&replica->work, (ice_work){.route = ICE_ROUTE_COPY}) &&
+            add_task(&replica->work.items[replica->work.count - 1], replica, task, rows[i]));
     }
     ICE_CHECK(route_from(p, 0, err));
 
@@ -191,9 +195,10 @@ static ice_status plan_rewrites(planner *p, const int64_t *rows, ice_error *err)
             continue;
         key.len = 0;
         ice_partition_key(&key, task->file->spec, task->file->partition);
-        const ice_map_entry *group = key.failed ? NULL : ice_map_insert(&groups, ice_buf_slice(&key), &added);
-        ICE_TRY_ALLOC(group &&
-                      (!added || ICE_VEC_PUSH(&replica->work, (ice_work){.route = ICE_ROUTE_REWRITE})));
+        const ice_map_entry *group =
+            key.failed ? NULL : ice_map_insert(&groups, ice_buf_slice(&key), &added);
+        ICE_TRY_ALLOC(group && (!added || ICE_VEC_PUSH(&replica->work,
+                                                       (ice_work){.route = ICE_ROUTE_REWRITE})));
         ice_work *work = &replica->work.items[first + (size_t)(group - groups.entries.items)];
         ICE_TRY_ALLOC(add_task(work, replica, task, rows[i]));
     }

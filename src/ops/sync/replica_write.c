@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/random.h"
-#include "base/uri.h"
 #include "ops/sync/work.h"
+#include "table/location.h"
 #include "table/write.h"
 
 typedef struct writing {
@@ -48,7 +48,8 @@ static bool describe_moved(ice_data_file *out, ice_arena *arena, const ice_data_
         out->split_count += parquet->groups[i].row_count > 0;
     }
     for (size_t i = 0; i < routing->labels.count; i++) {
-        const ice_column_metrics *metrics = ice_data_file_metrics(file, routing->labels.items[i].from_id);
+        const ice_column_metrics *metrics =
+            ice_data_file_metrics(file, routing->labels.items[i].from_id);
         if (metrics) {
             out->metrics[out->metric_count] = *metrics;
             out->metrics[out->metric_count++].id = routing->labels.items[i].to_id;
@@ -74,11 +75,13 @@ static ice_status move_file(ice_replica *replica, const ice_work *work,
     moved.file_size = ice_input_size(source->input);
     ICE_TRY_ALLOC(partition && name && (name = ice_arena_printf(&arena, "%s.parquet", name)));
     ICE_TRY(ice_route_file(&routing, &replica->pairing, moved.spec, file, source->parquet, err));
-    if (routing.route != work->route || !ice_place_file(partition, moved.spec, &replica->pairing, file))
+    if (routing.route != work->route ||
+        !ice_place_file(partition, moved.spec, &replica->pairing, file))
         ICE_FAIL(ICE_CORRUPT, "%s has changed since the plan was made", file->path);
-    ICE_TRY_ALLOC(describe_moved(&moved, &arena, file, source->parquet, &routing) &&
-                  (moved.path = ice_data_file_location(&arena, target->meta, moved.spec, partition, name)) &&
-                  (uri = ice_table_resolve(&arena, target, moved.path)));
+    ICE_TRY_ALLOC(
+        describe_moved(&moved, &arena, file, source->parquet, &routing) &&
+        (moved.path = ice_data_file_location(&arena, target->meta, moved.spec, partition, name)) &&
+        (uri = ice_table_resolve(&arena, target, moved.path)));
 
     /* Noted first, so that whatever happens it can be discarded. */
     ice_data_file *noted = note_file(replica, &moved);
@@ -106,7 +109,8 @@ static ice_status move_or_check(void *context, size_t index, int worker, ice_err
     open_move *move = context;
     ice_runtime *runtime = move->replica->options.source->runtime;
     return index == 0 ? move_file(move->replica, move->work, &move->source, err)
-                      : ice_parquet_check_pages(move->source.parquet, runtime, ice_runtime_cpus(runtime), err);
+                      : ice_parquet_check_pages(move->source.parquet, runtime,
+                                                ice_runtime_cpus(runtime), err);
 }
 
 /* Pages are checked while the copy waits for the disk; nothing is committed until both are done. */
@@ -118,12 +122,14 @@ static ice_status run_move(void *context, size_t index, int worker, ice_error *e
     open_move move = {.replica = w->replica, .work = w->moves.items[index]};
     ice_status rc = ice_replica_open(&move.source, w->replica, move.work->tasks.items[0].file, err);
     if (rc == ICE_OK)
-        rc = ice_parallel_for(options->source->runtime, 1 + options->check_pages, 2, move_or_check, &move, err);
+        rc = ice_parallel_for(options->source->runtime, 1 + options->check_pages, 2, move_or_check,
+                              &move, err);
     ice_transfer_close(&move.source);
     return rc;
 }
 
-static ice_status write_batch(void *context, ice_batch *batch, size_t task, int worker, ice_error *err)
+static ice_status write_batch(void *context, ice_batch *batch, size_t task, int worker,
+                              ice_error *err)
 {
     (void)task, (void)worker;
     return ice_row_writer_add(context, batch, err);
@@ -146,13 +152,12 @@ static ice_status run_rewrite(void *context, size_t index, int worker, ice_error
                             .meta = target->meta,
                             .table = target,
                             .name_prefix = name_prefix(&arena, work),
-                            .memory = ice_budget_total(target->runtime) / 2 / (size_t)w->rewrites_at_once};
-    ice_row_feed from = {&replica->options,
-                         &replica->pairing,
-                         work->tasks.items,
-                         work->tasks.count,
-                         target->meta->schema->root,
-                         ice_runtime_cpus(target->runtime) / w->rewrites_at_once};
+                            .memory = ice_budget_total(target->runtime) / 2 /
+                                      (size_t)w->rewrites_at_once};
+    ice_row_feed from = {
+        &replica->options,          &replica->pairing,
+        work->tasks.items,          work->tasks.count,
+        target->meta->schema->root, ice_runtime_cpus(target->runtime) / w->rewrites_at_once};
 
     ICE_TRY_ALLOC(to.name_prefix);
     ICE_TRY(ice_row_writer_new(&writer, &to, err));

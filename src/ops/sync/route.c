@@ -12,7 +12,8 @@ typedef struct router {
 static bool has_identity(const ice_spec *spec, int32_t id)
 {
     for (size_t i = 0; i < spec->field_count; i++)
-        if (spec->fields[i].source_id == id && spec->fields[i].transform.kind == ICE_TRANSFORM_IDENTITY)
+        if (spec->fields[i].source_id == id &&
+            spec->fields[i].transform.kind == ICE_TRANSFORM_IDENTITY)
             return true;
     return false;
 }
@@ -48,8 +49,8 @@ static void add_label(router *r, const ice_field *stored, const ice_field *to, b
         r->out_of_memory = true;
         return;
     }
-    if (stored->id != to->id ||
-        (name_counts && strcmp(stored->name, to->name) != 0 && strcmp(stored->name, label.name) != 0))
+    if (stored->id != to->id || (name_counts && strcmp(stored->name, to->name) != 0 &&
+                                 strcmp(stored->name, label.name) != 0))
         r->routing->route = ICE_ROUTE_RELABEL;
 }
 
@@ -85,7 +86,8 @@ static bool reads_the_same(router *r, const ice_pair *pair, const ice_type *stor
 }
 
 ice_status ice_route_file(ice_routing *out, const ice_pairing *pairing, const ice_spec *spec,
-                          const ice_data_file *file, const ice_parquet_file *parquet, ice_error *err)
+                          const ice_data_file *file, const ice_parquet_file *parquet,
+                          ice_error *err)
 {
     router r = {.routing = out, .source_spec = file->spec, .target_spec = spec};
     out->route = parquet->ids == ICE_PARQUET_IDS_STORED ? ICE_ROUTE_COPY : ICE_ROUTE_RELABEL;

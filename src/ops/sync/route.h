@@ -14,7 +14,8 @@ typedef struct ice_routing {
 
 /* For a file whose rows all travel, to one partition of `spec`. */
 ICE_RESULT ice_route_file(ice_routing *out, const ice_pairing *pairing, const ice_spec *spec,
-                          const ice_data_file *file, const ice_parquet_file *parquet, ice_error *err);
+                          const ice_data_file *file, const ice_parquet_file *parquet,
+                          ice_error *err);
 void ice_routing_clear(ice_routing *routing);
 
 #endif

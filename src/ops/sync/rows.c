@@ -12,12 +12,14 @@ typedef struct feeding {
     void *context;
 } feeding;
 
-static ice_status convert_batch(void *context, ice_batch *batch, size_t task, int worker, ice_error *err)
+static ice_status convert_batch(void *context, ice_batch *batch, size_t task, int worker,
+                                ice_error *err)
 {
     const feeding *f = context;
     const ice_batch *converted;
     if (!f->converters[worker])
-        ICE_CHECK(ice_converter_new(&f->converters[worker], f->feed->pairing, f->feed->columns, err));
+        ICE_CHECK(
+            ice_converter_new(&f->converters[worker], f->feed->pairing, f->feed->columns, err));
     ice_status rc = ice_converter_run(&converted, f->converters[worker], batch, err);
     if (rc == ICE_OK)
         rc = f->visit(f->context, (ice_batch *)converted, task, worker, err);
@@ -26,7 +28,8 @@ static ice_status convert_batch(void *context, ice_batch *batch, size_t task, in
     return rc;
 }
 
-ice_status ice_row_feed_run(const ice_row_feed *feed, ice_batch_fn visit, void *context, ice_error *err)
+ice_status ice_row_feed_run(const ice_row_feed *feed, ice_batch_fn visit, void *context,
+                            ice_error *err)
 {
     ice_status rc;
     ice_arena arena = {0};
@@ -60,10 +63,11 @@ static bool is_time_unit(ice_transform transform)
 static ice_value first_day(ice_transform_kind unit, int64_t ordinal)
 {
     if (unit == ICE_TRANSFORM_MONTH)
-        return (ice_value){.integer = ice_date_to_days((ice_date){
-                               (int)(1970 + ice_floor_div(ordinal, 12)),
-                               (int)ice_floor_mod(ordinal, 12) + 1, 1})};
-    return (ice_value){.integer = unit == ICE_TRANSFORM_HOUR ? ice_floor_div(ordinal, 24) : ordinal};
+        return (ice_value){
+            .integer = ice_date_to_days((ice_date){(int)(1970 + ice_floor_div(ordinal, 12)),
+                                                   (int)ice_floor_mod(ordinal, 12) + 1, 1})};
+    return (ice_value){.integer =
+                           unit == ICE_TRANSFORM_HOUR ? ice_floor_div(ordinal, 24) : ordinal};
 }
 
 static bool place_by_partition(ice_value *out, ice_transform wanted, const ice_field *from,
@@ -155,7 +159,8 @@ static bool count_rows(counting *c, const ice_value *partition, int64_t rows)
     return slot && slot->value;
 }
 
-static ice_status count_batch(void *context, ice_batch *batch, size_t task, int worker, ice_error *err)
+static ice_status count_batch(void *context, ice_batch *batch, size_t task, int worker,
+                              ice_error *err)
 {
     counting *c = context;
     ice_splitter *splitter = &c->splitters[worker];
@@ -165,13 +170,15 @@ static ice_status count_batch(void *context, ice_batch *batch, size_t task, int 
     pthread_mutex_lock(&c->lock);
     *c->task_rows.items[task] += (int64_t)batch->length;
     for (size_t i = 0; ok && i < splitter->groups.count; i++)
-        ok = count_rows(c, splitter->groups.items[i].partition, (int64_t)splitter->groups.items[i].count);
+        ok = count_rows(c, splitter->groups.items[i].partition,
+                        (int64_t)splitter->groups.items[i].count);
     pthread_mutex_unlock(&c->lock);
     ICE_CHECK_ALLOC(ok);
     return ICE_OK;
 }
 
-static const ice_type *partition_columns(ice_arena *arena, const ice_type *all, const ice_spec *spec)
+static const ice_type *partition_columns(ice_arena *arena, const ice_type *all,
+                                         const ice_spec *spec)
 {
     ice_field *fields = ICE_ARENA_NEW(arena, ice_field, all->field_count);
     size_t count = 0;
@@ -186,7 +193,8 @@ static const ice_type *partition_columns(ice_arena *arena, const ice_type *all, 
     return fields ? ice_type_nested(arena, ICE_TYPE_STRUCT, fields, count) : NULL;
 }
 
-ice_status ice_census_take(ice_census *census, int64_t *rows, const ice_row_feed *feed, ice_error *err)
+ice_status ice_census_take(ice_census *census, int64_t *rows, const ice_row_feed *feed,
+                           ice_error *err)
 {
     ice_status rc;
     ice_arena arena = {0};

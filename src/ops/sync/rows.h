@@ -2,6 +2,7 @@
 #ifndef ICE_OPS_SYNC_ROWS_H
 #define ICE_OPS_SYNC_ROWS_H
 
+#include "base/map.h"
 #include "ops/sync/pairing.h"
 #include "table/read.h"
 
@@ -15,7 +16,8 @@ typedef struct ice_row_feed {
 } ice_row_feed;
 
 /* As ice_reader_visit(), but `visit` must leave the batch as it is. */
-ICE_RESULT ice_row_feed_run(const ice_row_feed *feed, ice_batch_fn visit, void *context, ice_error *err);
+ICE_RESULT ice_row_feed_run(const ice_row_feed *feed, ice_batch_fn visit, void *context,
+                            ice_error *err);
 
 /* Fills the target's partition for all of a file's rows, if its manifest entry proves that there
  * is only one. The values may borrow from the file. */
@@ -35,7 +37,8 @@ typedef struct ice_census {
 
 /* Adds the feed's rows, from manifests where they tell. `rows` has an entry for each task, which
  * is its count if the caller knows it, and otherwise ICE_NONE and set here. */
-ICE_RESULT ice_census_take(ice_census *census, int64_t *rows, const ice_row_feed *feed, ice_error *err);
+ICE_RESULT ice_census_take(ice_census *census, int64_t *rows, const ice_row_feed *feed,
+                           ice_error *err);
 void ice_census_clear(ice_census *census);
 
 #endif

@@ -52,15 +52,19 @@ static ice_status describe(ice_report *report, const sync_plan *sync, bool done,
                                where ? where : "", sync->source->name,
                                sync->creates ? "the new table " : "", sync->target->name);
     else
-        ice_report_set_summary(report, "%s is up to date with %s.", sync->target->name, sync->source->name);
+        ice_report_set_summary(report, "%s is up to date with %s.", sync->target->name,
+                               sync->source->name);
     ice_report_text(report, "source", sync->source->name);
     ice_report_text(report, "table", sync->target->name);
     ice_report_flag(report, "changed", changes);
     ice_report_flag(report, "created", sync->creates);
     ice_report_count(report, "rows", totals.rows);
-    for (const char *const *key = (const char *const[]){"source", "table", "changed", "created", "rows", NULL}; *key; key++)
+    for (const char *const *key =
+             (const char *const[]){"source", "table", "changed", "created", "rows", NULL};
+         *key; key++)
         ice_report_hide(report, *key);
-    ice_report_id(report, "source_snapshot_id", sync->sides.snapshot ? sync->sides.snapshot->id : ICE_NONE);
+    ice_report_id(report, "source_snapshot_id",
+                  sync->sides.snapshot ? sync->sides.snapshot->id : ICE_NONE);
     ice_report_count(report, "rows_removed", sync->rows_removed);
     ice_report_count(report, "rows_added", totals.rows - totals.skipped_rows);
     ice_report_count(report, "files_removed", sync->files_removed);
@@ -70,13 +74,15 @@ static ice_status describe(ice_report *report, const sync_plan *sync, bool done,
             ice_report_hide(report, route_keys[route]);
     }
     ice_report_bytes(report, "bytes", totals.bytes);
-    ice_guard_report(report, sync->target->meta->spec, &sync->before, ice_replica_census(sync->replica));
+    ice_guard_report(report, sync->target->meta->spec, &sync->before,
+                     ice_replica_census(sync->replica));
     if (!changes)
         ice_report_hide(report, "partitions");
     if (sync->evolves)
         ice_report_note(report, "The target gains the columns that only the source had.");
     if (totals.stale_sizes)
-        ice_report_note(report, "The source records a stale size for %s; the target has the true ones.",
+        ice_report_note(report,
+                        "The source records a stale size for %s; the target has the true ones.",
                         ice_count_of(totals.stale_sizes, "whole file").text);
     return ice_report_check(report, err);
 }
@@ -84,14 +90,16 @@ static ice_status describe(ice_report *report, const sync_plan *sync, bool done,
 static ice_status describe_applied(ice_report *report, const sync_plan *sync, int64_t snapshot_id,
                                    ice_error *err)
 {
-    ice_report_set_summary(report, "That operation has been applied to %s already.", sync->target->name);
+    ice_report_set_summary(report, "That operation has been applied to %s already.",
+                           sync->target->name);
     ice_report_flag(report, "changed", false);
     ice_report_hide(report, "changed");
     ice_report_id(report, "snapshot_id", snapshot_id);
     return ice_report_check(report, err);
 }
 
-static void describe_commit(ice_report *report, const sync_plan *sync, const ice_snapshot_result *commit)
+static void describe_commit(ice_report *report, const sync_plan *sync,
+                            const ice_snapshot_result *commit)
 {
     ice_report_id(report, "snapshot_id", commit->snapshot_id);
     ice_report_id(report, "previous_snapshot_id", commit->prior_id);
@@ -144,10 +152,12 @@ static ice_status open_target(sync_plan *sync, ice_error *err)
     ice_catalog *catalog;
     ice_ident ident;
     ice_change creation = {0};
-    ice_table_design design = {
-        .like = sync->source->meta, .like_schema = sync->sides.schema, .options = sync->options.layout};
+    ice_table_design design = {.like = sync->source->meta,
+                               .like_schema = sync->sides.schema,
+                               .options = sync->options.layout};
 
-    ICE_CHECK(ice_session_table_name(&catalog, &ident, &sync->plan.arena, session, sync->options.target, err));
+    ICE_CHECK(ice_session_table_name(&catalog, &ident, &sync->plan.arena, session,
+                                     sync->options.target, err));
     rc = ice_table_open(&sync->target, catalog, ident, err);
     if (rc != ICE_NOT_FOUND)
         return rc;
@@ -164,7 +174,8 @@ static ice_status align_schemas(sync_plan *sync, ice_error *err)
     const ice_metadata *source = sync->source->meta, *target = sync->target->meta;
     const ice_at *at = &sync->options.at;
 
-    if (ice_text_equal(source->uuid, target->uuid) && ice_uri_same(source->location, target->location)) {
+    if (ice_text_equal(source->uuid, target->uuid) &&
+        ice_uri_same(source->location, target->location)) {
         if (!sync->source->found_at && sync->sides.snapshot == source->current && target->current &&
             source->current && source->current->id == target->current->id && !at->snapshot &&
             !at->as_of && !at->ref)
@@ -173,7 +184,9 @@ static ice_status align_schemas(sync_plan *sync, ice_error *err)
                                  "--snapshot, --as-of or --ref",
                                  sync->target->name);
         /* In one table, a column is its id, whatever it was called then. */
-        sync->sides.schema = target->schema;
+        const ice_schema *then = ice_metadata_schema(target, sync->sides.schema->id);
+        if (then && json_object_equal(then->json, sync->sides.schema->json))
+            sync->sides.schema = target->schema;
     }
     if (!sync->options.evolve_schema)
         return ICE_OK;
@@ -189,7 +202,8 @@ static ice_status align_schemas(sync_plan *sync, ice_error *err)
 static ice_status bind_filter(const ice_expr **out, sync_plan *sync, const ice_table *table,
                               const ice_schema *schema, const ice_expr_env *env, ice_error *err)
 {
-    ice_status rc = ice_predicate_from_text(out, &sync->plan.arena, sync->options.where, schema->root, env, err);
+    ice_status rc = ice_predicate_from_text(out, &sync->plan.arena, sync->options.where,
+                                            schema->root, env, err);
     if (rc != ICE_OK)
         ice_error_prefix(err, "--where, for %s", table->name);
     return rc;
@@ -200,7 +214,8 @@ static ice_status weigh_losses(sync_plan *sync, ice_error *err)
     const ice_overwrite *overwrite = &sync->overwrite;
     int64_t *rows = ICE_ARENA_NEW(&sync->plan.arena, int64_t, overwrite->files.count);
     ICE_CHECK_ALLOC(rows);
-    sync->guard = (ice_guard){&sync->options, &sync->sides, sync->replica, overwrite, sync->restores};
+    sync->guard =
+        (ice_guard){&sync->options, &sync->sides, sync->replica, overwrite, sync->restores};
     ICE_CHECK(ice_guard_count_target(&sync->before, rows, &sync->guard, err));
     for (size_t i = 0; i < overwrite->files.count; i++) {
         sync->files_removed += !overwrite->files.items[i].keep;
@@ -220,13 +235,15 @@ static ice_status make_plan(sync_plan *sync, ice_error *err)
     const ice_expr *target_filter;
 
     if (sync->restores && !options->where)
-        return ice_error_set(err, ICE_INVALID, "a restore needs --where; for every row, give --where true");
+        return ice_error_set(err, ICE_INVALID,
+                             "a restore needs --where; for every row, give --where true");
     if (options->where)
         ICE_CHECK_ALLOC(options->where = ice_arena_strdup(&sync->plan.arena, options->where));
     ICE_CHECK(ice_plan_set_operation_id(&sync->plan, options->operation_id, err));
     ICE_CHECK(ice_session_zone(&env.zone, session, err));
     ICE_CHECK(ice_session_open_table(&sync->source, session, options->source, ICE_TO_READ, err));
-    ICE_CHECK(ice_session_find_snapshot(&sides->snapshot, &sides->schema, session, sync->source, &options->at, err));
+    ICE_CHECK(ice_session_find_snapshot(&sides->snapshot, &sides->schema, session, sync->source,
+                                        &options->at, err));
     ICE_CHECK(open_target(sync, err));
     sync->applied = ice_table_find_operation(sync->target, options->operation_id);
     if (sync->applied)
@@ -234,14 +251,16 @@ static ice_status make_plan(sync_plan *sync, ice_error *err)
 
     ICE_CHECK(align_schemas(sync, err));
     ICE_CHECK(bind_filter(&sides->filter, sync, sync->source, sides->schema, &env, err));
-    ICE_CHECK(bind_filter(&target_filter, sync, sync->target, sync->target->meta->schema, &env, err));
+    ICE_CHECK(
+        bind_filter(&target_filter, sync, sync->target, sync->target->meta->schema, &env, err));
     sides->source = sync->source;
     sides->target = sync->target;
     sides->zone = env.zone;
     sides->zone_is_set = session->zone_name != NULL;
     sides->check_pages = sync->restores;
     ICE_CHECK(ice_overwrite_plan(&sync->overwrite, sync->target, target_filter, err));
-    ICE_CHECK(ice_replica_plan(&sync->replica, sides, sync->restores ? NULL : &sync->overwrite, err));
+    ICE_CHECK(
+        ice_replica_plan(&sync->replica, sides, sync->restores ? NULL : &sync->overwrite, err));
     ICE_CHECK(weigh_losses(sync, err));
     return describe(sync->plan.report, sync, false, err);
 }
@@ -257,12 +276,14 @@ static ice_status start(ice_plan **out, ice_session *session, const ice_sync_opt
     return ice_plan_finish(out, &sync->plan, make_plan(sync, err));
 }
 
-ice_status ice_sync_plan(ice_plan **out, ice_session *session, const ice_sync_options *options, ice_error *err)
+ice_status ice_sync_plan(ice_plan **out, ice_session *session, const ice_sync_options *options,
+                         ice_error *err)
 {
     return start(out, session, options, false, err);
 }
 
-ice_status ice_restore_plan(ice_plan **out, ice_session *session, const ice_sync_options *options, ice_error *err)
+ice_status ice_restore_plan(ice_plan **out, ice_session *session, const ice_sync_options *options,
+                            ice_error *err)
 {
     return start(out, session, options, true, err);
 }

@@ -10,7 +10,9 @@
 
 /* A new file's name starts with a hash of what it was made from. That record outlives expiry and
  * the rewriting of manifests, and ends with the file. */
-enum { ICE_ORIGIN_DIGITS = 32 };
+enum {
+    ICE_ORIGIN_DIGITS = 32
+};
 
 /* One file to copy or relabel, or those of one source partition to rewrite. */
 typedef struct ice_work {
