@@ -31,14 +31,11 @@ static ice_status ensure_namespace(ice_catalog *catalog, const char *space, ice_
     return rc == ICE_EXISTS || rc == ICE_UNKNOWN_OUTCOME ? ICE_OK : rc;
 }
 
-static ice_status prepare(ice_catalog *catalog, ice_ident table, ice_storage *storage, bool creates,
-                          ice_error *err)
+static ice_status prepare(ice_catalog *catalog, ice_ident table, ice_error *err)
 {
     ICE_CHECK(ice_catalog_check_table(catalog, table, err));
     ICE_CHECK(ice_runtime_check(catalog->runtime, err));
-    ICE_CHECK(ice_storage_flush(storage, err));
-    return creates && !catalog->backend->store ? ensure_namespace(catalog, table.space, err)
-                                               : ICE_OK;
+    return ice_storage_flush(catalog->storage, err);
 }
 
 ice_status ice_catalog_await_commit(ice_catalog *catalog, ice_ident table,
@@ -83,8 +80,12 @@ static ice_status swap_pointer(ice_catalog *catalog, const ice_swap *swap, bool 
                                ice_error *err)
 {
     swap_search search = {.swap = swap, .is_new = is_new};
-    ice_status rc = catalog->backend->swap(catalog, swap, err);
 
+    /* Only now that the table's folder exists: a Hive Metastore that makes a namespace's folder,
+     * and then loses the race to create the namespace, deletes it with all that is in it. */
+    if (!swap->expected)
+        ICE_CHECK(ensure_namespace(catalog, swap->table.space, err));
+    ice_status rc = catalog->backend->swap(catalog, swap, err);
     return rc == ICE_UNKNOWN_OUTCOME
                ? ice_catalog_await_commit(catalog, swap->table, swap_has_landed, &search, err)
                : rc;
@@ -227,9 +228,11 @@ done:
 ice_status ice_catalog_commit(ice_table_state *out, ice_catalog *catalog, ice_ident table,
                               const ice_table_state *base, const ice_change *change, ice_error *err)
 {
-    ice_status rc = prepare(catalog, table, base ? base->storage : catalog->storage, !base, err);
+    ice_status rc = prepare(catalog, table, err);
 
     *out = (ice_table_state){0};
+    if (rc == ICE_OK && !base && catalog->backend->commit)
+        rc = ensure_namespace(catalog, table.space, err);
     if (rc == ICE_OK)
         rc = catalog->backend->commit
                  ? catalog->backend->commit(out, catalog, table, base, change, err)
@@ -250,7 +253,7 @@ ice_status ice_catalog_publish(ice_catalog *catalog, ice_ident table, const ice_
         swap.expected = base->metadata_location;
         swap.base = base->meta;
     }
-    ICE_TRY(prepare(catalog, table, base ? base->storage : catalog->storage, !base, err));
+    ICE_TRY(prepare(catalog, table, err));
     rc = base && catalog->backend->publish
              ? catalog->backend->publish(catalog, table, base, meta, err)
              : install(&swap, &arena, catalog, file_name, err);
@@ -268,7 +271,7 @@ ice_status ice_catalog_register(ice_catalog *catalog, ice_ident table, const cha
     ice_arena arena = {0};
     ice_status rc;
 
-    ICE_TRY(prepare(catalog, table, catalog->storage, !expected, err));
+    ICE_TRY(prepare(catalog, table, err));
     rc = catalog->backend->store
              ? catalog->backend->store(&swap.location, &arena, catalog, &swap, err)
              : swap_pointer(catalog, &swap, false, err);
