@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from servers.gateway import Reply
 from support.terminal import Terminal
 
 
@@ -222,3 +223,33 @@ def test_bash_completes_commands_options_and_plain_names(icetow, lake, line, off
 def test_the_man_page_has_every_command(icetow):
     page = icetow("help", "--man").out.replace("\\-", "-").replace("\\&", "")
     assert re.findall(r"^\.SS icetow (\S+)", page, re.MULTILINE) == command_names(icetow)
+
+
+@pytest.mark.parametrize("landed", [True, False])
+def test_the_printed_rerun_applies_a_doubtful_commit_once(
+    icetow, new_site, rest_server, new_gateway, landed
+):
+    site, gateway = new_site("rest"), new_gateway(rest_server.uri)
+    name = f"{site.db}.t"
+    site.configure({"uri": gateway.url})
+    icetow("create", site / name, "--schema", "id bigint")
+    (icetow.home / "-it's here.csv").write_text("id\n1\n")
+
+    gateway.answer = lambda request: Reply(504) if request.method == "POST" else None
+    failure = icetow("load", "--json", "--", site / name, "-it's here.csv", code=6).json
+    if landed:
+        gateway.forward([each for each in gateway.requests if each.method == "POST"][-1])
+    gateway.answer = lambda request: None
+    subprocess.run(["sh", "-c", failure["rerun"]], env=icetow.env, cwd=icetow.home, check=True)
+    assert site.rows(name) == [(1,)]
+
+
+def test_progress_shows_on_a_terminal_only_and_ctrl_c_stops_the_copy(icetow, lake):
+    lake.create("db.t", {"noise": [os.urandom(500_000) for _ in range(4)]})
+    with Terminal(icetow, "migrate", "db.t", "db.copy", "--bwlimit", "100K") as terminal:
+        terminal.wait_for(" left")
+        assert re.search(r"\d+%, .* of 1\.9 MiB, [\d.]+ KiB/s, \d+:\d\d left", terminal.screen)
+        terminal.process.send_signal(signal.SIGINT)
+        assert terminal.finish() == 130
+    assert not lake.catalog.table_exists("db.copy")
+    assert icetow("migrate", "db.t", "db.copy", "--bwlimit", "3M").err == ""
