@@ -19,9 +19,24 @@ static bool is_digit(uint8_t c)
     return c >= '0' && c <= '9';
 }
 
-static bool is_word_byte(uint8_t c)
+/* The bytes of one blank, or 0. Beyond ASCII: a no-break space, as pasted from web pages, an
+ * ideographic space and a byte order mark. */
+static size_t blank_length(const uint8_t *at)
 {
-    return is_digit(c) || c == '_' || c >= 0x80 || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+    static const char *const wide[] = {"\xc2\xa0", "\xe3\x80\x80", "\xef\xbb\xbf"};
+
+    for (size_t i = 0; *at >= 0x80 && i < ICE_COUNT(wide); i++) {
+        if (strncmp((const char *)at, wide[i], strlen(wide[i])) == 0)
+            return strlen(wide[i]);
+    }
+    return *at == ' ' || (*at >= '\t' && *at <= '\r');
+}
+
+static bool continues_word(const uint8_t *at)
+{
+    if (*at >= 0x80)
+        return !blank_length(at);
+    return is_digit(*at) || *at == '_' || ((*at | 0x20) >= 'a' && (*at | 0x20) <= 'z');
 }
 
 static bool sees(const lexer *lex, const char *text)
@@ -33,7 +48,7 @@ static void advance(lexer *lex, size_t count)
 {
     for (; count > 0; count--) {
         uint8_t c = *lex->at++;
-        if (c == '\n')
+        if (c == '\n' || (c == '\r' && *lex->at != '\n'))
             lex->position = (ice_position){lex->position.line + 1, 1};
         else if ((c & 0xc0) != 0x80)
             lex->position.column++;
@@ -58,14 +73,10 @@ static ice_status skip_bracketed_comment(lexer *lex, ice_error *err)
 static ice_status skip_blanks(lexer *lex, int previous_line, ice_error *err)
 {
     for (;;) {
-        if (*lex->at == ' ' || (*lex->at >= '\t' && *lex->at <= '\r')) {
-            advance(lex, 1);
-        } else if (sees(lex, "\xef\xbb\xbf") || sees(lex, "\xe3\x80\x80")) {
-            advance(lex, 3); /* a byte order mark, or an ideographic space */
-        } else if (sees(lex, "\xc2\xa0")) {
-            advance(lex, 2); /* a no-break space, as pasted from web pages */
+        if (blank_length(lex->at)) {
+            advance(lex, blank_length(lex->at));
         } else if (sees(lex, "--") || (sees(lex, "##") && lex->position.line > previous_line)) {
-            while (lex->at < lex->end && *lex->at != '\n')
+            while (lex->at < lex->end && *lex->at != '\n' && *lex->at != '\r')
                 advance(lex, 1);
         } else if (sees(lex, "/*")) {
             ICE_CHECK(skip_bracketed_comment(lex, err));
@@ -179,7 +190,7 @@ static size_t number_length(const uint8_t *start)
         at += 2;
     else if (*at && strchr("lsydfLSYDF", *at))
         at++;
-    return is_word_byte(*at) ? 0 : (size_t)(at - start);
+    return continues_word(at) ? 0 : (size_t)(at - start);
 }
 
 static size_t symbol_length(const lexer *lex)
@@ -203,12 +214,12 @@ static ice_status read_token(ice_token *token, lexer *lex, ice_error *err)
         ICE_CHECK(read_quoted(token, lex, raw, err));
     } else if (start < lex->end) {
         token->len = number_length(start);
-        token->kind = token->len             ? ICE_TOKEN_NUMBER
-                      : is_word_byte(*start) ? ICE_TOKEN_WORD
-                                             : ICE_TOKEN_SYMBOL;
+        token->kind = token->len              ? ICE_TOKEN_NUMBER
+                      : continues_word(start) ? ICE_TOKEN_WORD
+                                              : ICE_TOKEN_SYMBOL;
         if (token->kind == ICE_TOKEN_SYMBOL)
             token->len = symbol_length(lex);
-        while (token->kind == ICE_TOKEN_WORD && is_word_byte(start[token->len]))
+        while (token->kind == ICE_TOKEN_WORD && continues_word(start + token->len))
             token->len++;
         advance(lex, token->len);
         ICE_CHECK_ALLOC(token->text = ice_arena_copy(lex->arena, start, token->len));

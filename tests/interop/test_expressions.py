@@ -143,6 +143,13 @@ def test_names_ignore_case_and_take_backticks_and_comments(icetow):
 
 
 @pytest.mark.usefixtures("small")
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_comment_ends_with_any_line_ending_and_pasted_spaces_are_spaces(icetow, ending):
+    where = f"\ufeffid\u00a0>\u30001\u00a0-- not the first{ending}AND host = 'x'"
+    assert icetow("count", "db.t", "--where", where).out == "1\n"
+
+
+@pytest.mark.usefixtures("small")
 def test_long_lists_and_chains_are_not_depth(icetow):
     numbers = range(2, 8000)
     for where in (" or ".join(f"id={n}" for n in numbers), f"id in {tuple(numbers)}"):

@@ -202,8 +202,8 @@ def test_many_groups_are_counted_or_refused_by_the_memory_budget(icetow, tmp_pat
     pyarrow.parquet.write_table(
         pyarrow.table({"id": range(1_000_000)}), path, row_group_size=99_000
     )
-    result = icetow("count", path, "--by", "id % 100000", "--format", "csv", "--memory", "16M")
-    assert result.out.splitlines()[1:] == [f"{n},10" for n in range(100_000)]
+    result = icetow("count", path, "--by", "id % 50000", "--format", "csv", "--memory", "16M")
+    assert result.out.splitlines()[1:] == [f"{n},20" for n in range(50_000)]
     assert "raise --memory" in icetow("count", path, "--by", "id", "--memory", "16M", code=1).err
 
 

@@ -43,7 +43,7 @@ static ice_status hand_over(job *self, adder *from, ice_error *err)
     pthread_mutex_lock(&self->lock);
     ICE_TRY(ice_tally_add_totals(self->shared, ice_groups_keys(from->tally.groups),
                                  from->tally.totals.items, err));
-    if (ice_tally_memory(self->shared) > budget)
+    if (ice_tally_memory(self->shared) > budget / 2) /* its tables grow by doubling */
         ICE_FAIL(ICE_UNSUPPORTED,
                  "%s has over %zu groups, more than fit in %zu MiB; raise --memory, or take a part "
                  "at a time with --where",
