@@ -41,6 +41,29 @@ static void put_literal(ice_buf *out, const ice_type *type, const ice_value *val
     }
 }
 
+static void put_test(ice_buf *out, const ice_type *schema, const ice_partition_field *field,
+                     const ice_value *value)
+{
+    ice_transform_kind kind = field->transform.kind;
+
+    if (value->is_null) {
+        ice_format_transform(out, (ice_transform){.kind = ICE_TRANSFORM_IDENTITY}, schema,
+                             field->source_id);
+        ice_buf_puts(out, " IS NULL");
+        return;
+    }
+    ice_format_transform(out, field->transform, schema, field->source_id);
+    /* Iceberg 0.10 and earlier put times before 1970 in the period after their own. */
+    if (kind >= ICE_TRANSFORM_YEAR && kind <= ICE_TRANSFORM_HOUR && value->integer <= 0) {
+        ice_buf_puts(out, " BETWEEN ");
+        put_literal(out, field->type, &(ice_value){.integer = value->integer - 1});
+        ice_buf_puts(out, " AND ");
+    } else {
+        ice_buf_puts(out, " = ");
+    }
+    put_literal(out, field->type, value);
+}
+
 static bool is_covered(const char *text, const ice_type *schema, const ice_partition *partitions,
                        size_t count)
 {
@@ -64,20 +87,13 @@ static void put_tests(ice_buf *out, const ice_type *schema, const ice_partition 
 
     for (size_t i = 0; i < partition->spec->field_count; i++) {
         const ice_partition_field *field = &partition->spec->fields[i];
-        const ice_value *value = &partition->values[i];
         size_t before = out->len;
         if (field->transform.kind >= ICE_TRANSFORM_VOID ||
             !ice_type_find_id(schema, field->source_id))
             continue;
         ice_buf_puts(out, before > first ? " AND " : "");
         size_t start = out->len;
-        ice_format_transform(out,
-                             value->is_null ? (ice_transform){.kind = ICE_TRANSFORM_IDENTITY}
-                                            : field->transform,
-                             schema, field->source_id);
-        ice_buf_puts(out, value->is_null ? " IS NULL" : " = ");
-        if (!value->is_null)
-            put_literal(out, field->type, value);
+        put_test(out, schema, field, &partition->values[i]);
         if (!out->failed && !is_covered(ice_buf_text(out) + start, schema, partition, 1))
             out->len = before;
     }
