@@ -7,7 +7,7 @@
 
 enum {
     /* A shorter read of an object's start is a look at its header. */
-    MIN_FIRST_READ_BYTES = 256 << 10
+    MIN_FIRST_READ_BYTES = 1024
 };
 
 struct ice_s3_verifier {
@@ -60,16 +60,27 @@ void ice_s3_verifier_free(ice_s3_verifier *verifier)
     free(verifier);
 }
 
-static int64_t ask_part_size(const ice_s3_verifier *verifier, int64_t number)
+/* Only the headers matter, so a GET is cut off at its first bytes. -1 if there is no answer. */
+static int64_t request_part(const ice_s3_verifier *verifier, const char *method, int64_t number)
 {
-    ice_s3_call call = {.key = verifier->key};
+    ice_s3_call call = {.method = method, .key = verifier->key, .limit = 1};
     int64_t size;
 
     ice_buf_printf(&call.query, "partNumber=%" PRId64, number);
-    if (ice_s3_head(&size, &call, verifier->client, NULL) != ICE_OK || size <= 0)
+    ice_status rc = ice_s3_send(&call, verifier->client, NULL);
+    const char *length = ice_http_header(&call.reply, "Content-Length");
+    if ((rc != ICE_OK && rc != ICE_CORRUPT) || call.reply.status / 100 != 2 || !length ||
+        !ice_text_to_int(&size, length))
         size = -1;
     ice_s3_call_clear(&call);
     return size;
+}
+
+/* Some servers answer HEAD for the whole object, whatever the part. */
+static int64_t ask_part_size(const ice_s3_verifier *verifier, int64_t number)
+{
+    int64_t size = request_part(verifier, "HEAD", number);
+    return size == verifier->size ? request_part(verifier, "GET", number) : size;
 }
 
 static bool begin_run(ice_s3_verifier *verifier)
