@@ -346,6 +346,19 @@ static void note_failure(deletion *job, ice_status rc, const ice_error *err)
     pthread_mutex_unlock(&job->lock);
 }
 
+static bool add_to_batch(deletion *job, ice_store *store, size_t index)
+{
+    if (job->batches.count) {
+        delete_batch *last = &job->batches.items[job->batches.count - 1];
+        if (last->store == store && last->first + last->count == index &&
+            last->count < store->backend->delete_batch) {
+            last->count++;
+            return true;
+        }
+    }
+    return ICE_VEC_PUSH(&job->batches, (delete_batch){store, index, 1});
+}
+
 static ice_status delete_one_batch(void *context, size_t index, int worker, ice_error *err)
 {
     (void)worker;
@@ -378,15 +391,11 @@ ice_status ice_storage_delete(ice_storage *storage, const char *const *uris, siz
     for (size_t i = 0; i < count; i++) {
         ice_store *store;
         ice_error problem;
-        delete_batch *last = job.batches.count ? &job.batches.items[job.batches.count - 1] : NULL;
         rc = store_for(&store, storage, uris[i], &problem);
         if (rc != ICE_OK)
             note_failure(&job, rc, &problem);
-        else if (last && last->store == store && last->first + last->count == i &&
-                 last->count < store->backend->delete_batch)
-            last->count++;
         else
-            ICE_TRY_ALLOC(ICE_VEC_PUSH(&job.batches, (delete_batch){store, i, 1}));
+            ICE_TRY_ALLOC(add_to_batch(&job, store, i));
     }
     /* An interrupted command still removes what it wrote. */
     ICE_TRY(ice_parallel_cleanup(runtime, job.batches.count, ice_runtime_jobs(runtime),

@@ -118,8 +118,8 @@ ice_status ice_pairing_make(ice_pairing *out, ice_arena *arena, const ice_replic
         ICE_FAIL(ICE_REFUSED, "the columns of %s don't fit %s:\n  %-20s %-16s %s%s%s%s",
                  options->source->name, options->target->name, "column", "source", "target",
                  ice_buf_text(&m.differences),
-                 m.lacks_columns ? "\n--evolve-schema adds the missing columns" : "",
-                 m.needs_zone ? "\n--timezone says which zone the times without one are in" : "");
+                 m.lacks_columns ? "\n  --evolve-schema adds the missing columns" : "",
+                 m.needs_zone ? "\n  --timezone says which zone the times without one are in" : "");
     out->hash = XXH3_64bits(m.described.data, m.described.len);
 done:
     ice_buf_clear(&m.differences);
