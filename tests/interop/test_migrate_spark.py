@@ -13,7 +13,8 @@ FILTER = "ts >= '2026-08-03T00:00:00+00:00' AND id < 150"
 
 def insert(first, extra="", table="db.t"):
     rows = ", ".join(
-        f"({first + i}, 'h{(first + i) % 3}', TIMESTAMP '2026-08-0{1 + (first + i) % 7} 12:00:00'{extra})"
+        f"({first + i}, 'h{(first + i) % 3}', "
+        f"TIMESTAMP '2026-08-0{1 + (first + i) % 7} 12:00:00'{extra})"
         for i in range(3)
     )
     return f"INSERT INTO {table} VALUES {rows}"
@@ -80,7 +81,8 @@ def test_twenty_snapshots_read_the_same_everywhere(icetow, lake, new_lake):
 
 def create_merge_on_read(lake, version, granularity="file"):
     lake.spark(
-        f"CREATE TABLE db.t (id bigint, p int) USING iceberg TBLPROPERTIES ('format-version'={version}, "
+        f"CREATE TABLE db.t (id bigint, p int) USING iceberg "
+        f"TBLPROPERTIES ('format-version'={version}, "
         f"'write.delete.mode'='merge-on-read', 'write.delete.granularity'='{granularity}')",
         "INSERT INTO db.t SELECT id, 1 FROM range(0, 10, 1, 1)",
         "INSERT INTO db.t SELECT id, 2 FROM range(10, 20, 1, 1)",

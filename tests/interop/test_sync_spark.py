@@ -124,7 +124,8 @@ def test_partition_values_of_imported_files_are_written_out(icetow, lake, spark,
 
 def test_rows_of_other_formats_are_refused_by_name(icetow, lake):
     lake.spark(
-        "CREATE TABLE db.src USING iceberg TBLPROPERTIES ('write.format.default'='orc') AS SELECT 1 AS id"
+        "CREATE TABLE db.src USING iceberg "
+        "TBLPROPERTIES ('write.format.default'='orc') AS SELECT 1 AS id"
     )
     assert "ORC" in icetow("sync", "db.src", "db.dst", code=1).err
     icetow("migrate", "db.src", "db.moved")
