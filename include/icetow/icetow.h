@@ -21,6 +21,7 @@
 #include "icetow/rows.h"
 #include "icetow/scan.h"
 #include "icetow/session.h"
+#include "icetow/sql.h"
 #include "icetow/sync.h"
 #include "icetow/verify.h"
 
