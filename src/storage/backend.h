@@ -80,8 +80,8 @@ struct ice_storage_backend {
 char *ice_storage_temporary_name(const char *uri);
 
 extern const ice_storage_backend ice_local_backend;
-extern const ice_storage_backend ice_s3_backend __attribute__((weak));
-extern const ice_storage_backend ice_hdfs_backend __attribute__((weak));
-extern const ice_storage_backend ice_webhdfs_backend __attribute__((weak));
+extern const ice_storage_backend ice_s3_backend;
+extern const ice_storage_backend ice_hdfs_backend;
+extern const ice_storage_backend ice_webhdfs_backend;
 
 #endif
