@@ -114,8 +114,10 @@ static ice_new_file *list_file(ice_file_set *set, const ice_value *partition)
     record->path = path;
     record->spec = options->spec;
     record->partition = partition;
-    if (!options->order->field_count || options->order == options->meta->sort_order)
-        record->sort_order_id = options->order->field_count ? options->order->id : 0;
+    if (!options->order->field_count)
+        record->sort_order_id = 0;
+    else if (options->order == options->meta->sort_order)
+        record->sort_order_id = options->order->id;
     file->record = record;
     file->uri = options->table ? ice_table_resolve(&set->arena, options->table, path) : path;
     return file->uri && ICE_VEC_PUSH(&set->files, file) ? file : NULL;
