@@ -5,6 +5,8 @@
 
 #include "base/quote.h"
 
+#define BLOCK 128
+
 /* The length of the character at the start of `text`, or 0 if it is not UTF-8. */
 static size_t character_length(const uint8_t *text, size_t len)
 {
@@ -15,16 +17,14 @@ static size_t character_length(const uint8_t *text, size_t len)
 
 static bool is_ascii_block(const uint8_t *text)
 {
-    uint64_t words[4];
-    memcpy(words, text, sizeof(words));
-    return !((words[0] | words[1] | words[2] | words[3]) & UINT64_C(0x8080808080808080));
+    uint8_t bits = 0;
+    for (size_t i = 0; i < BLOCK; i++)
+        bits |= text[i];
+    return bits < 0x80;
 }
 
 size_t ice_utf8_valid_prefix(ice_slice text)
 {
-    enum {
-        BLOCK = 32
-    };
     size_t at = 0;
 
     while (at < text.len) {

@@ -3,16 +3,12 @@
 #include <inttypes.h>
 #include <pthread.h>
 
-#include "base/uri.h"
+#include "table/location.h"
 #include "table/table.h"
 
 /* Ended files wait, so that their slow last steps overlap, until there is this much. */
 #define MAX_WAITING_FILES 64
 #define MAX_WAITING_BYTES ((int64_t)32 << 20)
-/* File systems limit a name to 255 bytes and S3 a key to 1,024. Readers never parse the path. */
-#define MAX_FOLDER_NAME 200
-#define MAX_PARTITION_PATH 600
-#define HASH_BITS 20
 
 typedef struct ice_new_file {
     const char *uri;
@@ -27,7 +23,6 @@ typedef ICE_VEC(ice_new_file *) file_list;
 struct ice_file_set {
     const ice_write_options *options;
     const ice_parquet_format *format;
-    const char *folder;
 
     pthread_mutex_t lock; /* guards the rest */
     file_list files;
@@ -36,77 +31,17 @@ struct ice_file_set {
     ice_arena arena;
 };
 
-/* Names. */
-
-static void put_partition(ice_buf *path, const ice_spec *spec, const ice_value *partition)
-{
-    size_t start = path->len;
-    size_t kept = start;
-    size_t name_len = 0;
-
-    ice_partition_path(path, spec, partition, true);
-    for (size_t at = start; at < path->len && kept - start < MAX_PARTITION_PATH; at++) {
-        name_len = path->data[at] == '/' ? 0 : name_len + 1;
-        if (name_len <= MAX_FOLDER_NAME)
-            path->data[kept++] = path->data[at];
-    }
-    path->len = kept;
-    if (kept > start && path->data[kept - 1] != '/')
-        ice_buf_putc(path, '/');
-}
-
-/* 0101/0110/1001/10110010, which spreads an object store's load; as Iceberg's Java does. */
-static void put_hash(ice_buf *path, const char *name)
-{
-    const ice_value text = {.bytes = ice_slice_of(name)};
-    ice_value hash = ice_transform_apply((ice_transform){ICE_TRANSFORM_BUCKET, 1 << HASH_BITS},
-                                         ice_type_of(ICE_TYPE_STRING), &text);
-    for (int i = 1; i <= HASH_BITS; i++) {
-        ice_buf_putc(path, (uint8_t)('0' + (hash.integer >> (HASH_BITS - i) & 1)));
-        ice_buf_append(path, "/", i % 4 == 0 && i <= 12);
-    }
-}
-
-static const char *make_path(ice_file_set *set, const ice_value *partition)
-{
-    const ice_metadata *meta = set->options->meta;
-    bool hashed = ice_metadata_property_bool(meta, "write.object-storage.enabled", false);
-    bool folders =
-        !hashed || ice_metadata_property_bool(meta, "write.object-storage.partitioned-paths", true);
-    const char *name = ice_arena_printf(&set->arena, "%s-%05zu.parquet", set->options->name_prefix,
-                                        set->files.count + 1);
-    const char *parent = ice_uri_parent(&set->arena, meta->location);
-    ice_buf path = {0};
-
-    if (!name || !parent)
-        return NULL;
-    ice_buf_printf(&path, "%s/", set->folder);
-    if (hashed) {
-        put_hash(&path, name);
-        /* A folder that several tables may share gets the table's name too. */
-        bool shared = !ice_uri_below(set->folder, meta->location);
-        if (shared)
-            ice_buf_printf(&path, "/%s/%s", ice_uri_basename(parent),
-                           ice_uri_basename(meta->location));
-        ice_buf_putc(&path, folders || shared ? '/' : '-');
-    }
-    if (folders && !ice_spec_is_unpartitioned(set->options->spec))
-        put_partition(&path, set->options->spec, partition);
-    ice_buf_puts(&path, name);
-    const char *text = ice_arena_text(&set->arena, &path);
-    ice_buf_clear(&path);
-    return text;
-}
-
-/* A file's life. */
-
 /* Called with the lock held; NULL when memory runs out. */
 static ice_new_file *list_file(ice_file_set *set, const ice_value *partition)
 {
     const ice_write_options *options = set->options;
     ice_new_file *file = ICE_ARENA_NEW(&set->arena, ice_new_file, 1);
     ice_data_file *record = ICE_ARENA_NEW(&set->arena, ice_data_file, 1);
-    const char *path = make_path(set, partition);
+    const char *name = ice_arena_printf(&set->arena, "%s-%05zu.parquet", options->name_prefix,
+                                        set->files.count + 1);
+    const char *path =
+        name ? ice_data_file_location(&set->arena, options->meta, options->spec, partition, name)
+             : NULL;
 
     if (!file || !record || !path)
         return NULL;
@@ -269,12 +204,7 @@ ice_status ice_file_set_new(ice_file_set **out, const ice_write_options *options
 
     ICE_CHECK_ALLOC(set);
     *set = (ice_file_set){.options = options, .format = format, .lock = PTHREAD_MUTEX_INITIALIZER};
-    set->folder = ice_metadata_data_folder(&set->arena, options->meta);
-    if (set->folder)
-        return ICE_OK;
-    ice_file_set_free(set);
-    *out = NULL;
-    return ice_error_no_memory(err);
+    return ICE_OK;
 }
 
 ice_status ice_file_set_finish(ice_data_file **files, size_t *count, ice_arena *arena,
@@ -308,8 +238,8 @@ void ice_file_set_delete(ice_file_set *set)
     }
     if (!uris || ice_storage_delete(storage, uris, set->files.count, NULL, &err) != ICE_OK)
         ice_warn(ice_storage_runtime(storage),
-                 "unused files named %s-* may remain under %s (%s); `icetow orphans` removes them",
-                 set->options->name_prefix, set->folder, uris ? err.message : "out of memory");
+                 "unused files named %s-* may remain (%s); `icetow orphans` removes them",
+                 set->options->name_prefix, uris ? err.message : "out of memory");
     set->files.count = set->waiting.count = 0;
 }
 

@@ -96,7 +96,7 @@ ice_status ice_stash_put(ice_stash *stash, ice_pile *pile, const ice_batch *batc
     return rc;
 }
 
-ice_status ice_stash_drain(ice_stash *stash, ice_pile *pile, ice_batch_fn take, void *context,
+ice_status ice_stash_drain(ice_stash *stash, ice_pile *pile, ice_pile_fn take, void *context,
                            ice_error *err)
 {
     ice_batch read = {0};

@@ -37,10 +37,10 @@ void ice_stash_add_pile(ice_stash *stash, ice_pile *pile);
 ICE_RESULT ice_stash_put(ice_stash *stash, ice_pile *pile, const ice_batch *batch,
                          const uint32_t *rows, size_t count, ice_error *err);
 
-typedef ice_status (*ice_batch_fn)(void *context, const ice_batch *batch, ice_error *err);
+typedef ice_status (*ice_pile_fn)(void *context, const ice_batch *batch, ice_error *err);
 
 /* Empties the pile, passing its rows to `take` in order. */
-ICE_RESULT ice_stash_drain(ice_stash *stash, ice_pile *pile, ice_batch_fn take, void *context,
+ICE_RESULT ice_stash_drain(ice_stash *stash, ice_pile *pile, ice_pile_fn take, void *context,
                            ice_error *err);
 void ice_stash_clear(ice_stash *stash);
 
