@@ -163,6 +163,7 @@ def hive_jars(version: str) -> list[Path]:
         *maven_jars(
             f"org.apache.hadoop:hadoop-client-api:{HADOOP}",
             f"org.apache.hadoop:hadoop-client-runtime:{HADOOP}",
+            f"org.apache.hadoop:hadoop-hdfs:{HADOOP}",
             "org.apache.derby:derby:10.14.2.0",
             "commons-collections:commons-collections:3.2.2",
         ),
