@@ -70,6 +70,23 @@ bool ice_address_parse(ice_address *out, ice_slice text, int default_port)
     return ice_address_set(out, text, port);
 }
 
+ice_address ice_address_look_up(const ice_address *address, bool by_name)
+{
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
+    struct addrinfo *found = NULL;
+    ice_address result = *address;
+    char host[NI_MAXHOST];
+
+    if (getaddrinfo(address->host, NULL, &hints, &found) != 0)
+        return result;
+    if (getnameinfo(found->ai_addr, found->ai_addrlen, host, sizeof(host), NULL, 0,
+                    by_name ? NI_NAMEREQD : NI_NUMERICHOST) != 0 ||
+        !ice_address_set(&result, ice_slice_of(host), address->port))
+        result = *address;
+    freeaddrinfo(found);
+    return result;
+}
+
 static ice_status network_error(ice_error *err, int errnum)
 {
     char text[128];

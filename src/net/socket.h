@@ -22,6 +22,9 @@ typedef struct ice_address {
 bool ice_address_parse(ice_address *out, ice_slice text, int default_port);
 bool ice_address_set(ice_address *out, ice_slice host, int64_t port);
 
+/* The same address by its host's canonical name, or else by number; unchanged if unknown. */
+ice_address ice_address_look_up(const ice_address *address, bool by_name);
+
 /* `stall_ms` limits each later wait for the peer. Errors leave naming the peer to the caller. */
 ICE_RESULT ice_socket_connect(ice_socket **out, ice_runtime *runtime, const ice_address *address,
                               int64_t stall_ms, ice_error *err);
@@ -44,7 +47,7 @@ ICE_RESULT ice_socket_write(ice_socket *socket, ice_slice bytes, ice_error *err)
 ICE_RESULT ice_socket_write_both(ice_socket *socket, ice_slice head, ice_slice body,
                                  ice_error *err);
 
-/* Transforms all traffic, as framing and encryption do. `receive` appends the next plain bytes. */
+/* Transforms all traffic, as framing and encryption do. `receive` fills an empty buffer. */
 typedef struct ice_socket_layer {
     ice_status (*send)(void *state, ice_socket *below, ice_slice bytes, ice_error *err);
     ice_status (*receive)(ice_buf *out, void *state, ice_socket *below, ice_error *err);

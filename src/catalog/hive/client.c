@@ -1,6 +1,7 @@
 #include "catalog/hive/client.h"
 
 #include "base/uri.h"
+#include "catalog/hive/kerberos.h"
 
 enum {
     DEFAULT_PORT = 9083,
@@ -38,10 +39,22 @@ static ice_status find_servers(ice_hive_client *client, const ice_catalog *catal
     return ICE_OK;
 }
 
+/* New tables belong to the principal's first name. Without a ticket, connecting says so. */
+static ice_status set_up_kerberos(ice_hive_client *client, ice_error *err)
+{
+    const char *principal = NULL;
+    int64_t expiry_ms = 0;
+
+    ICE_CHECK(ice_hadoop_protection(&client->protection, &client->settings, "hadoop.rpc.protection", err));
+    ICE_CHECK(ice_hadoop_kerberos_new(&client->kerberos, &client->settings, err));
+    if (ice_kerberos_ticket(&principal, &expiry_ms, &client->arena, client->kerberos, NULL) == ICE_OK)
+        ICE_CHECK_ALLOC(client->user.acting = ice_arena_copy(&client->arena, principal, strcspn(principal, "/@")));
+    return ICE_OK;
+}
+
 ice_status ice_hive_client_init(ice_hive_client *out, const ice_catalog *catalog, ice_error *err)
 {
     static const char *const unsupported[][2] = {
-        {"hive.metastore.sasl.enabled", "true"},
         {"hive.metastore.use.SSL", "true"},
         {"hive.metastore.thrift.framed.transport.enabled", "true"},
         {"hive.metastore.thrift.compact.protocol.enabled", "true"},
@@ -58,13 +71,16 @@ ice_status ice_hive_client_init(ice_hive_client *out, const ice_catalog *catalog
             return ice_error_set(err, ICE_UNSUPPORTED, "%s=%s is not supported", unsupported[i][0],
                                  unsupported[i][1]);
     ICE_CHECK(ice_hadoop_user_find(&out->user, &out->arena, err));
-    return find_servers(out, catalog, err);
+    if (ice_hadoop_secures_metastore(&out->settings))
+ICE_CHECK(set_up_kerberos(out, err));
+return find_servers(out, catalog, err);
 }
 
 void ice_hive_client_clear(ice_hive_client *client)
 {
     ice_socket_pool_clear(&client->connections);
-    ICE_VEC_CLEAR(&client->servers);
+    ice_kerberos_free(client->kerberos);
+ICE_VEC_CLEAR(&client->servers);
     ice_arena_clear(&client->arena);
 }
 
@@ -128,7 +144,7 @@ static ice_status connect_server(ice_socket **out, ice_hive_calls *calls,
     if (*out)
         return ICE_OK;
     ICE_CHECK(ice_socket_connect(out, client->settings.runtime, address, FIRST_TIMEOUT_MS, err));
-    ICE_CHECK(introduce(calls, *out, err));
+    ICE_CHECK(client->kerberos ? ice_hive_authenticate(*out, client, address, err) : introduce(calls, *out, err));
     ice_socket_set_stall(*out, TIMEOUT_MS);
     client->has_answered = true;
     return ICE_OK;

@@ -26,13 +26,16 @@ typedef struct ice_hdfs_cluster {
     ice_socket_pool datanodes;
     bool uses_host_names;
     bool allows_short_pipelines;
+ bool protects_transfers;
+ ice_sasl_level transfer_protection;
     int64_t datanode_timeout_ms;
 
     pthread_mutex_t suspects_lock;
     ICE_VEC(ice_hdfs_suspect) suspects;
 
-    pthread_mutex_t defaults_lock;
+    pthread_mutex_t defaults_lock; /* guards the rest */
     ice_hdfs_defaults defaults;
+ice_namenode_call transfer_key; /* its reply holds the key */
 } ice_hdfs_cluster;
 
 ICE_RESULT ice_hdfs_server_defaults(ice_hdfs_defaults *out, ice_hdfs_cluster *cluster,

@@ -1,6 +1,7 @@
 #include "storage/hdfs/datanode.h"
 
 #include "base/calendar.h"
+#include "storage/hdfs/protection.h"
 
 enum {
     PROTOCOL_VERSION = 28,
@@ -190,7 +191,6 @@ ice_status ice_datanode_request(ice_socket **out, ice_buf *reply, ice_hdfs_clust
     ice_socket *socket = NULL;
     ice_status rc = ICE_IO;
 
-    (void)block;
     *out = NULL;
     reply->len = 0;
 
@@ -204,6 +204,7 @@ ice_status ice_datanode_request(ice_socket **out, ice_buf *reply, ice_hdfs_clust
         int64_t timeout_ms = cluster->datanode_timeout_ms + (op == ICE_DATANODE_WRITE ? 15000 : 0);
         ice_socket_free(socket);
         ICE_TRY(ice_socket_connect(&socket, cluster->runtime, &replica->address, timeout_ms, err));
+ICE_TRY(ice_datanode_protect(socket, cluster, block, &replica->address, err));
         rc = exchange(reply, socket, op, request, err);
     }
     ICE_TRY(rc);

@@ -20,7 +20,7 @@ static const struct {
      "check the path's permissions, and HADOOP_USER_NAME or the Kerberos principal"},
     {"AuthorizationException", ICE_DENIED, ICE_HDFS_FINAL, NULL},
     {"SecurityException", ICE_DENIED, ICE_HDFS_FINAL, NULL},
-    {"SaslException", ICE_DENIED, ICE_HDFS_FINAL, NULL},
+    {"SaslException", ICE_DENIED, ICE_HDFS_FINAL, "check dfs.namenode.kerberos.principal, and that the clocks agree"},
     {"InvalidToken", ICE_DENIED, ICE_HDFS_FINAL, "fetch a new delegation token"},
     {"UnknownCryptoProtocolVersionException", ICE_UNSUPPORTED, ICE_HDFS_FINAL,
      "the folder is in an encryption zone, so use a webhdfs:// location"},

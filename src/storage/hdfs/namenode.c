@@ -3,15 +3,15 @@
 #include <stdio.h>
 
 #include "base/random.h"
+#include "storage/hdfs/rpc.h"
 
-#define CLIENT_PROTOCOL "org.apache.hadoop.hdfs.protocol.ClientProtocol"
+
 
 enum {
     DEFAULT_PORT = 8020,
-    MAX_REPLY = 128 << 20, /* Hadoop's own limit */
+    
     MAX_IDLE_MS = 10000,
-    CONTEXT_CALL_ID = -3,
-};
+    };
 
 typedef struct exchange {
     ice_namenode *namenode;
@@ -33,7 +33,10 @@ ice_status ice_namenode_init(ice_namenode *out, const ice_storage_settings *sett
     ICE_CHECK(ice_hadoop_number(&timeout_ms, settings, "ipc.client.rpc-timeout.ms", err));
     out->timeout_ms = timeout_ms ? timeout_ms : 120000;
     out->first_timeout_ms = timeout_ms ? timeout_ms : 10000;
-    return ice_hdfs_site_load(&out->site, settings, uri, "rpc", DEFAULT_PORT, err);
+    ICE_CHECK(ice_hdfs_site_load(&out->site, settings, uri, "rpc", DEFAULT_PORT, err));
+if (!out->site.kerberos) return ICE_OK;
+ICE_CHECK(ice_hadoop_protection(&out->protection, settings, "hadoop.rpc.protection", err));
+return ice_hdfs_token_find(&out->token, &out->site, err);
 }
 
 void ice_namenode_clear(ice_namenode *namenode)
@@ -69,14 +72,14 @@ static void begin_frame(ice_buf *frame, const ice_namenode *namenode, int32_t ca
     ice_proto_end(frame, header);
 }
 
-static ice_status send_frame(ice_socket *socket, ice_buf *frame, ice_error *err)
+static ice_status ice_rpc_send(ice_socket *socket, ice_buf *frame, ice_error *err)
 {
     ICE_CHECK(ice_buf_check(frame, err));
     ice_big_endian_store(frame->data, frame->len - 4, 4);
     return ice_socket_write(socket, ice_buf_slice(frame), err);
 }
 
-static ice_status receive_reply(ice_slice *out, ice_hdfs_answer *answer, ice_buf *frame,
+static ice_status ice_rpc_receive(ice_slice *out, ice_hdfs_answer *answer, ice_buf *frame,
                                 ice_socket *socket, int32_t call_id, ice_error *err)
 {
     frame->len = 0;
@@ -110,7 +113,7 @@ static ice_status introduce(ice_socket *socket, ice_buf *frame, const ice_nameno
     if (user->acting != user->login)
         ice_proto_put_text(frame, 2, user->login);
     ice_proto_end(frame, names);
-    ice_proto_put_text(frame, 3, CLIENT_PROTOCOL);
+    ice_proto_put_text(frame, 3, ICE_RPC_PROTOCOL);
     ice_proto_end(frame, context);
     return send_frame(socket, frame, err);
 }
@@ -130,11 +133,11 @@ static ice_status attempt_call(ice_hdfs_answer *answer, void *context, const ice
     if (!socket) {
         ICE_TRY(
             ice_socket_connect(&socket, namenode->site.settings.runtime, address, timeout_ms, err));
-        ICE_TRY(introduce(socket, frame, namenode, err));
+        ICE_TRY(ice_rpc_introduce(answer, socket, namenode, address, err));
     }
     ice_socket_set_stall(socket, timeout_ms);
 
-    begin_frame(frame, namenode, turn->call_id, turn->attempts++);
+    ice_rpc_begin(frame, ICE_KEY(namenode->client_id), turn->call_id, turn->attempts++);
     size_t method = ice_proto_begin(frame, 0);
     ice_proto_put_text(frame, 1, turn->method);
     ice_proto_put_text(frame, 2, CLIENT_PROTOCOL);

@@ -5,7 +5,7 @@
 #define ICE_STORAGE_HDFS_NAMENODE_H
 
 #include "codec/protobuf.h"
-#include "storage/hdfs/site.h"
+#include "storage/hdfs/token.h"
 
 typedef struct ice_namenode {
     ice_hdfs_site site;
@@ -15,6 +15,10 @@ typedef struct ice_namenode {
     uint8_t client_id[16];
     char client_name[64]; /* holds the leases on our open files */
     atomic_uint next_call_id;
+
+    ice_sasl_level protection; /* the least that we accept */
+    ice_hdfs_token token;
+    atomic_bool fell_back; /* the cluster turned out to be unsecured, and that is allowed */
 } ice_namenode;
 
 /* Connects to nothing yet. `out` starts as {0}, and is cleared even after a failure. */

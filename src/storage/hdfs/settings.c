@@ -70,3 +70,67 @@ ice_status ice_hadoop_user_find(ice_hadoop_user *out, ice_arena *arena, ice_erro
     ICE_CHECK_ALLOC(out->login && out->acting);
     return ICE_OK;
 }
+
+static const char *catalog_property(const ice_storage_settings *settings, const char *key)
+{
+    return settings->config && settings->catalog
+               ? ice_config_catalog(settings->config, settings->catalog, key)
+               : NULL;
+}
+
+bool ice_hadoop_secures_files(const ice_storage_settings *settings)
+{
+    const char *key = "hadoop.security.authentication";
+    return ice_hadoop_text(settings, key) && !ice_hadoop_is(settings, key, "simple");
+}
+
+bool ice_hadoop_secures_metastore(const ice_storage_settings *settings)
+{
+    const char *own = catalog_property(settings, "hive.kerberos-authentication");
+    return own ? strcasecmp(own, "true") == 0
+               : ice_hadoop_is(settings, "hive.metastore.sasl.enabled", "true");
+}
+
+ice_status ice_hadoop_kerberos_new(ice_kerberos **out, const ice_storage_settings *settings,
+                                   ice_error *err)
+{
+    const char *principal = catalog_property(settings, "kerberos.principal");
+    const char *keytab = catalog_property(settings, "kerberos.keytab");
+
+    if (!principal && !keytab && settings->config) {
+        principal = ice_config_spark(settings->config, "spark.kerberos.principal");
+        keytab = ice_config_spark(settings->config, "spark.kerberos.keytab");
+    }
+    return ice_kerberos_new(out, principal, keytab, err);
+}
+
+ice_status ice_hadoop_protection(ice_sasl_level *out, const ice_storage_settings *settings,
+                                 const char *key, ice_error *err)
+{
+    const char *list = ice_hadoop_text(settings, key);
+
+    *out = list ? ICE_SASL_PRIVACY : ICE_SASL_AUTHENTICATION;
+    for (ice_slice item; ice_hadoop_next_item(&item, &list);) {
+        ice_sasl_level level = ICE_SASL_AUTHENTICATION;
+        while (item.len != strlen(ice_sasl_level_names[level]) ||
+               strncasecmp((const char *)item.data, ice_sasl_level_names[level], item.len) != 0)
+            if (level++ == ICE_SASL_PRIVACY)
+                return ice_error_set(err, ICE_INVALID,
+                                     "%s must list authentication, integrity or privacy", key);
+        *out = ICE_MIN(*out, level);
+    }
+    return ICE_OK;
+}
+
+const char *ice_hadoop_principal(ice_arena *arena, const char *pattern, const ice_address *server)
+{
+    const char *mark = strstr(pattern, "/_HOST");
+    if (!mark)
+        return pattern;
+
+    ice_address named = ice_address_look_up(server, true);
+    for (char *at = named.host; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return ice_arena_printf(arena, "%.*s/%s%s", (int)(mark - pattern), pattern, named.host,
+                            mark + strlen("/_HOST"));
+}

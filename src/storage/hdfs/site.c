@@ -32,7 +32,7 @@ static ice_status find_namenodes(ice_hdfs_site *site, const char *uri, const cha
     }
 
     const char *service = ice_arena_copy(&site->arena, authority.data, authority.len);
-    ICE_CHECK_ALLOC(service);
+    ICE_CHECK_ALLOC(site->authority = service);
     const char *ids_key = ice_arena_printf(&site->arena, "dfs.ha.namenodes.%s", service);
     const char *prefix =
         ice_arena_printf(&site->arena, "dfs.namenode.%s-address.%s", protocol, service);
@@ -124,9 +124,9 @@ ice_status ice_hdfs_site_load(ice_hdfs_site *out, const ice_storage_settings *se
     if (out->replication > INT16_MAX)
         return ice_error_set(err, ICE_INVALID, "dfs.replication is too large; 3 is usual");
 
-    if (ice_hadoop_is(settings, "hadoop.security.authentication", "kerberos"))
-        return ice_error_set(err, ICE_UNSUPPORTED,
-                             "hadoop.security.authentication is kerberos, which is not supported");
+    if (ice_hadoop_secures_files(settings))
+ ICE_CHECK(ice_hadoop_kerberos_new(&out->kerberos, settings, err));
+ out->may_fall_back = ice_hadoop_is(settings, "ipc.client.fallback-to-simple-auth-allowed", "true");
     ICE_CHECK(ice_hadoop_user_find(&out->user, &out->arena, err));
     ICE_CHECK(load_umask(out, err));
     return find_namenodes(out, uri, protocol, default_port, err);
@@ -134,7 +134,8 @@ ice_status ice_hdfs_site_load(ice_hdfs_site *out, const ice_storage_settings *se
 
 void ice_hdfs_site_clear(ice_hdfs_site *site)
 {
-    ICE_VEC_CLEAR(&site->namenodes);
+    ice_kerberos_free(site->kerberos);
+ICE_VEC_CLEAR(&site->namenodes);
     ice_arena_clear(&site->arena);
 }
 
