@@ -4,11 +4,14 @@ import random
 import resource
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import pyarrow
+from pyiceberg.exceptions import NoSuchTableError
 
 from harness import Bench, Measurement
 from support.hadoop import Hdfs, hadoop_jars, java, write_site_file
+from support.kerberos import Realm
 from support.lake import Lake
 
 SERVER_OPTIONS = ["-Xmx2g", "-XX:+UseParallelGC"]
@@ -33,26 +36,29 @@ def make_table(lake: Lake, name: str, files: int, kilobytes: int) -> None:
         lake.append(name, rows(parts))
 
 
+@dataclass
 class Contest:
-    def __init__(self, bench: Bench, lake: Lake, source: Hdfs, target: Hdfs) -> None:
-        self.bench, self.lake, self.source, self.target = bench, lake, source, target
-        self.java_options: list[str] = []
-
-    def use_settings(self, settings: Mapping[str, object]) -> None:
-        self.conf = self.bench.folder / "client-conf"
-        write_site_file(self.conf / "core-site.xml", {"dfs.replication": 1, **settings})
-        self.bench.icetow.env["HADOOP_CONF_DIR"] = str(self.conf)
+    bench: Bench
+    lake: Lake
+    source: Hdfs
+    target: Hdfs
+    settings: Mapping[str, str]
+    java_options: Sequence[str]
 
     def compare(self, name: str, files: int, kilobytes: int, times: float) -> None:
         bench = self.bench
-        bench.case(f"{files} files of {kilobytes} KB")
+        bench.case(f"{name}: {files} files of {kilobytes} KB")
+        conf = bench.folder / "client-conf"
+        for file in ("core-site.xml", "hdfs-site.xml"):
+            write_site_file(conf / file, {"dfs.replication": 1, **self.settings})
+        bench.icetow.env["HADOOP_CONF_DIR"] = str(conf)
         make_table(self.lake, f"local.{name}", files, kilobytes)
         old, new = f"{self.source.uri}/{name}", f"{self.target.uri}/{name}"
         bench.icetow("migrate", f"local.{name}", f"old.{name}", "--location", old)
 
         def prepare() -> None:
             self.target.dfs("-rm", "-r", "-f", new)
-            with suppress(Exception):
+            with suppress(NoSuchTableError):
                 self.lake.catalog.drop_table(f"new.{name}")
 
         def check(_: str) -> bool:
@@ -63,7 +69,7 @@ class Contest:
             result = bench.measure(title, command, check, prepare, RUNS)
             return result, (children_cpu_seconds() - before) / RUNS
 
-        shell = java([self.conf, *hadoop_jars()], self.java_options)
+        shell = java([conf, *hadoop_jars()], self.java_options)
         copy = [*shell, "org.apache.hadoop.fs.FsShell", "-cp"]
         # The peers go first, and warm the servers up.
         measure("hdfs dfs -cp -t 16", [*copy, "-t", 16, old, new])
@@ -81,7 +87,18 @@ def run(bench: Bench) -> None:
         Hdfs().running(bench.folder / "source", options=SERVER_OPTIONS) as source,
         Hdfs().running(bench.folder / "target", options=SERVER_OPTIONS) as target,
     ):
-        contest = Contest(bench, lake, source, target)
-        contest.use_settings({})
+        contest = Contest(bench, lake, source, target, {}, [])
         contest.compare("small", files=1000, kilobytes=32, times=2)
         contest.compare("large", files=8, kilobytes=150_000, times=1)
+
+    with Realm(bench.folder / "realm").running() as realm:
+        bench.icetow.env.update(realm.variables, KRB5CCNAME=str(bench.folder / "tickets"))
+        realm.kinit("etl", bench.folder / "tickets")
+        setup = realm.server_settings("aes"), [*SERVER_OPTIONS, *realm.java_options]
+        with (
+            Hdfs().running(bench.folder / "secured-source", *setup) as source,
+            Hdfs().running(bench.folder / "secured-target", *setup) as target,
+        ):
+            settings = realm.client_settings("aes")
+            contest = Contest(bench, lake, source, target, settings, realm.java_options)
+            contest.compare("encrypted", files=4, kilobytes=150_000, times=1)

@@ -6,7 +6,8 @@
 #include "icetow/report.h"
 
 /* Examines one catalog, or all if `catalog` is NULL, and changes nothing. The report has the lists
- * catalogs, settings (with secrets masked) and locks, and a problem if anything failed. */
+ * catalogs, settings (with secrets masked), Kerberos tickets and locks, and a problem if anything
+ * failed. */
 ICE_API ICE_MUST_CHECK ice_status ice_doctor(ice_report **out, ice_session *session,
                                              const char *catalog, ice_error *err);
 

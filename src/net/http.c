@@ -288,10 +288,6 @@ static bool set_options(exchange *call, struct curl_slist *headers)
 
     /* libcurl silently repeats a request whose reused connection turns out to be dead. */
     SET(FRESH_CONNECT, (long)!request->idempotent);
-    if (options->negotiate) {
-        SET(HTTPAUTH, CURLAUTH_NEGOTIATE);
-        SET(USERPWD, ":");
-    }
     if (strcmp(request->method, "HEAD") == 0)
         SET(NOBODY, 1L);
     else

@@ -16,7 +16,6 @@ typedef struct ice_http_options {
     int64_t connect_timeout_ms; /* 4 s */
     int64_t stall_timeout_ms;   /* 60 s without a byte either way */
     int attempts;               /* 8; fewer for a server that has never answered */
-    bool negotiate;             /* answers SPNEGO challenges from the Kerberos ticket cache */
 } ice_http_options;
 
 /* Starts as {0}, and may be reused. Headers, here and in requests, are "Name: value" lines, each

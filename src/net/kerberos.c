@@ -23,8 +23,7 @@ static const struct {
 } remedies[] = {
     {KRB5_FCC_NOFILE, "there is no ticket, so run `kinit` or set spark.kerberos.keytab"},
     {KRB5_CC_NOTFOUND, "there is no ticket, so run `kinit` or set spark.kerberos.keytab"},
-    {KRB5KRB_AP_ERR_TKT_EXPIRED,
-     "run `kinit` again or, for long runs, set spark.kerberos.keytab"},
+    {KRB5KRB_AP_ERR_TKT_EXPIRED, "run `kinit` again or, for long runs, set spark.kerberos.keytab"},
     {KRB5KRB_AP_ERR_SKEW, "set this machine's clock to agree with the KDC's"},
     {KRB5KRB_AP_ERR_TKT_NYV, "set this machine's clock to agree with the KDC's"},
     {KRB5_KDCREP_SKEW, "set this machine's clock to agree with the KDC's"},
@@ -143,8 +142,8 @@ static ice_status prepare_cache(ice_kerberos *kerberos, ice_error *err)
         code = krb5_cc_default(kerberos->context, &kerberos->cache);
     if (!code)
         return ICE_OK;
-    return failure(kerberos, code, kerberos->keytab ? "to log in with the keytab" : "to find a ticket",
-                   "", err);
+    return failure(kerberos, code,
+                   kerberos->keytab ? "to log in with the keytab" : "to find a ticket", "", err);
 }
 
 /* With a NULL `service`, the ticket that grants the others. */

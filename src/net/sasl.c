@@ -48,7 +48,7 @@ ice_status ice_sasl_unwrap(ice_buf *out, ice_sasl *sasl, ice_slice wrapped, ice_
 
 ice_status ice_sasl_too_weak(ice_sasl_level least, ice_error *err)
 {
-    
+
     return ice_error_set(err, ICE_DENIED,
                          "the server does not offer %s, which our settings ask for; compare "
                          "hadoop.rpc.protection and dfs.data.transfer.protection with its own",
@@ -82,9 +82,11 @@ static ice_status send_protected(void *state, ice_socket *below, ice_slice bytes
         return layer->framing->send(below, &layer->scratch, bytes, err);
 
     for (ice_cursor in = ice_cursor_of(bytes); ice_cursor_left(&in);) {
-        ice_slice part = ice_cursor_take(&in, ICE_MIN(ice_cursor_left(&in), layer->sasl->max_plain));
+        ice_slice part =
+            ice_cursor_take(&in, ICE_MIN(ice_cursor_left(&in), layer->sasl->max_plain));
         ICE_CHECK(ice_sasl_wrap(&layer->message, layer->sasl, part, err));
-        ICE_CHECK(layer->framing->send(below, &layer->scratch, ice_buf_slice(&layer->message), err));
+        ICE_CHECK(
+            layer->framing->send(below, &layer->scratch, ice_buf_slice(&layer->message), err));
     }
     return ICE_OK;
 }

@@ -70,7 +70,8 @@ static ice_status step(ice_buf *out, ice_sasl *sasl, ice_slice challenge, ice_er
         code = sasl_getprop(state->connection, SASL_MAXOUTBUF, &max_plain);
     if (code != SASL_OK)
         return failure(state, code, ICE_DENIED, err);
-    sasl->level = (ice_sasl_level)ICE_MIN(*(const sasl_ssf_t *)strength, (sasl_ssf_t)ICE_SASL_PRIVACY);
+    sasl->level =
+        (ice_sasl_level)ICE_MIN(*(const sasl_ssf_t *)strength, (sasl_ssf_t)ICE_SASL_PRIVACY);
     sasl->max_plain = *(const unsigned *)max_plain;
     sasl->complete = sasl->level >= state->least;
     return sasl->complete ? ICE_OK : ice_sasl_too_weak(state->least, err);
@@ -129,7 +130,8 @@ static int start(digest *state, const char *protocol, const char *server)
                                                 {.id = SASL_CB_PASS},
                                                 {.id = SASL_CB_GETREALM},
                                                 {.id = SASL_CB_LIST_END}};
-    const sasl_security_properties_t properties = {.max_ssf = MAX_STRENGTH, .maxbufsize = MAX_MESSAGE};
+    const sasl_security_properties_t properties = {.max_ssf = MAX_STRENGTH,
+                                                   .maxbufsize = MAX_MESSAGE};
     sasl_interact_t *prompts = NULL;
 
     int code = library_is_ready ? SASL_OK : sasl_client_init(NULL);
@@ -160,5 +162,6 @@ ice_status ice_sasl_new_digest(ice_sasl **out, const char *user, ice_slice secre
     pthread_mutex_lock(&library_lock);
     int code = start(state, protocol, server);
     pthread_mutex_unlock(&library_lock);
-    return code == SASL_OK || code == SASL_CONTINUE ? ICE_OK : failure(state, code, ICE_DENIED, err);
+    return code == SASL_OK || code == SASL_CONTINUE ? ICE_OK
+                                                    : failure(state, code, ICE_DENIED, err);
 }

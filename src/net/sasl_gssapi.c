@@ -79,9 +79,9 @@ static ice_status establish(ice_buf *out, gssapi *state, ice_slice challenge, ic
     gss_buffer_desc output = {0};
     OM_uint32 minor = 0;
 
-    OM_uint32 major = gss_init_sec_context(&minor, state->credentials, &state->context,
-                                           state->service, gss_mech_krb5, wanted, 0,
-                                           GSS_C_NO_CHANNEL_BINDINGS, &input, NULL, &output, NULL, NULL);
+    OM_uint32 major = gss_init_sec_context(
+        &minor, state->credentials, &state->context, state->service, gss_mech_krb5, wanted, 0,
+        GSS_C_NO_CHANNEL_BINDINGS, &input, NULL, &output, NULL, NULL);
     move_buffer(out, &output);
     state->established = major == GSS_S_COMPLETE;
     return GSS_ERROR(major) ? failure(ICE_DENIED, major, minor, err) : ICE_OK;

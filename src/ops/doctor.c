@@ -6,6 +6,7 @@
 #include "ops/plan.h"
 #include "ops/report.h"
 #include "ops/session.h"
+#include "storage/hdfs/settings.h"
 
 /* Writers send a heartbeat every four minutes. */
 #define STALE_AFTER_MS (INT64_C(5) * 60 * 1000)
@@ -18,6 +19,8 @@ typedef struct {
     ice_error storage_error;
     ice_error locks_error;
     ice_catalog_locks locks;
+    const char *principal; /* NULL unless Kerberos is in use, and we have a ticket */
+    int64_t ticket_expiry_ms;
     ice_arena arena;
 } finding;
 
@@ -26,7 +29,8 @@ typedef struct {
     finding *findings;
 } examination;
 
-/* A REST catalog's warehouse may be a mere name. Without one, the first namespace shows where files are. */
+/* A REST catalog's warehouse may be a mere name. Without one, the first namespace shows where files
+ * are. */
 static ice_status choose_folder(finding *found, const ice_session *session, ice_catalog *catalog,
                                 const ice_names *spaces, ice_error *err)
 {
@@ -55,6 +59,20 @@ static ice_status stop_listing(void *answered, const char *uri, const ice_file_i
     return ice_error_set(err, ICE_CANCELLED, "one entry is enough");
 }
 
+/* What is wrong with a ticket shows in the errors of the catalog and its storage. */
+static void find_ticket(finding *found, const ice_session *session)
+{
+    const ice_storage_settings settings = {.config = session->config, .catalog = found->name};
+    ice_kerberos *kerberos = NULL;
+
+    if ((ice_hadoop_secures_files(&settings) || ice_hadoop_secures_metastore(&settings)) &&
+        (ice_hadoop_kerberos_new(&kerberos, &settings, NULL) != ICE_OK ||
+         ice_kerberos_ticket(&found->principal, &found->ticket_expiry_ms, &found->arena, kerberos,
+                             NULL) != ICE_OK))
+        found->principal = NULL;
+    ice_kerberos_free(kerberos);
+}
+
 static ice_status examine(void *context, size_t index, int worker, ice_error *err)
 {
     const examination *exam = context;
@@ -69,6 +87,7 @@ static ice_status examine(void *context, size_t index, int worker, ice_error *er
     if (found->catalog_error.status != ICE_OK)
         return ICE_OK;
     found->type = ice_catalog_type(catalog);
+    find_ticket(found, exam->session);
     found->catalog_error.status =
         ice_catalog_list_namespaces(&spaces, &found->arena, catalog, NULL, &found->catalog_error);
     if (found->catalog_error.status == ICE_OK)
@@ -183,6 +202,12 @@ static bool report_finding(ice_report *report, const finding *found, bool is_def
         else
             ice_report_note(report, "%s", errors[i]->message);
     }
+    if (found->principal) {
+        ice_report *ticket = ice_report_row(report, "tickets");
+        ice_report_text(ticket, "catalog", found->name);
+        ice_report_text(ticket, "principal", found->principal);
+        ice_report_time(ticket, "expires", found->ticket_expiry_ms);
+    }
     for (size_t i = 0; i < found->locks.count; i++) {
         const ice_catalog_lock *lock = &found->locks.items[i];
         describe_lock(ice_report_row(report, "locks"), found->name, lock);
@@ -203,6 +228,7 @@ static ice_status write_report(ice_report *report, const ice_config *config,
 
     ice_report_list(report, "catalogs", 0);
     ice_report_list(report, "settings", 0);
+    ice_report_list(report, "tickets", 0);
     ice_report_list(report, "locks", 0);
     for (size_t i = 0; i < count; i++) {
         const char *name = findings[i].name;

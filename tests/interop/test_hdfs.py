@@ -51,7 +51,9 @@ def wait_for_upload(hdfs, folder):
 
 
 @both_clients
-def test_files_of_many_blocks_go_there_and_back(icetow, lake, hdfs, hadoop_conf, folder, tmp_path, client):
+def test_files_of_many_blocks_go_there_and_back(
+    icetow, lake, hdfs, hadoop_conf, folder, tmp_path, client
+):
     hadoop_conf(SMALL_BLOCKS)
     content = noise_table(lake, 9.5)
     folder += "/a b+c%20é"
@@ -79,10 +81,16 @@ def test_new_files_follow_the_users_settings(icetow, hdfs, hadoop_conf, folder, 
 def test_ranges_of_a_file_that_hadoop_wrote_are_read(icetow, lake, hdfs, folder, checksum):
     lake.create("db.t", {"id": range(200_000), "twice": range(0, 400_000, 2)})
     path = lake.data_files("db.t")[0]
-    options = [f"dfs.checksum.type={checksum}", "dfs.bytes-per-checksum=1000", "dfs.blocksize=99000"]
+    options = [
+        f"dfs.checksum.type={checksum}",
+        "dfs.bytes-per-checksum=1000",
+        "dfs.blocksize=99000",
+    ]
     hdfs.control("dfs-with", ",".join(options), "-put", f"file://{path}", f"{folder}/f.parquet")
     query = ["--columns", "twice", "--format", "csv"]
-    assert icetow("scan", f"hdfs://{folder}/f.parquet", *query).out == icetow("scan", path, *query).out
+    assert (
+        icetow("scan", f"hdfs://{folder}/f.parquet", *query).out == icetow("scan", path, *query).out
+    )
 
 
 @both_clients
@@ -195,7 +203,9 @@ def test_an_interrupted_write_leaves_no_file(icetow, lake, hdfs, folder):
 @pytest.mark.parametrize(
     ("action", "word"), [("erasure-code", "erasure-coded"), ("encrypt", "encryption zone")]
 )
-def test_coded_files_are_refused_natively_and_served_by_webhdfs(icetow, lake, hdfs, folder, action, word):
+def test_coded_files_are_refused_natively_and_served_by_webhdfs(
+    icetow, lake, hdfs, folder, action, word
+):
     hdfs.control(action, folder)
     content = noise_table(lake, 2.5)
     icetow("migrate", "db.t", "db.there", "--location", hdfs.web_uri + folder)

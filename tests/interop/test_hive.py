@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 from hive_metastore import ThriftHiveMetastore, ttypes
+from pyiceberg.table import StaticTable
 from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 from thrift.transport import TSocket, TTransport
 
@@ -57,6 +58,12 @@ def entry(hms, name):
     return hms.get_table_req(ttypes.GetTableRequest(*name.split("."))).table
 
 
+def ids_behind(table):
+    """PyIceberg's own catalog cannot talk to Hive 4.0.1."""
+    rows = StaticTable.from_metadata(table.parameters["metadata_location"]).scan().to_arrow()
+    return sorted(rows["id"].to_pylist())
+
+
 def locks(hms, name):
     return hms.show_locks(ttypes.ShowLocksRequest(*name.split("."))).locks
 
@@ -99,7 +106,7 @@ def test_an_entry_matches_the_one_that_spark_writes(icetow, site, hms):
     ours = entry(hms, name)
 
     def comparable(table):
-        own = {"transient_lastDdlTime", "previous_metadata_location"}
+        own = {"transient_lastDdlTime", "previous_metadata_location", "DO_NOT_UPDATE_STATS"}
         kept = {key: value for key, value in table.parameters.items() if key not in own}
         return {**kept, **{key: json.loads(kept[key]) for key in JSON_PARAMETERS}}
 
@@ -289,16 +296,17 @@ def test_later_metastores_serve_every_step(icetow, site, request, version):
     site.properties["uri"] = server.uri
     site.configure({"warehouse": None})
     name = site.new_table([1])
-    site.append(name, {"id": [2]})
-    site.load(name, [3])
+    site.load(name, [2, 3])
 
-    assert site.ids(name) == [1, 2, 3]
     assert name.split(".")[1] in icetow("ls", site / site.db).out
     assert icetow.json("doctor", site.name)["locks"] == []
     with connect(server) as hms:
         table = entry(hms, name)
+    assert ids_behind(table) == [1, 2, 3]
     assert (table.tableType, table.parameters["numRows"]) == ("EXTERNAL_TABLE", "3")
-    assert table.sd.location.endswith(f"{server.warehouse.removeprefix('file://')}/{site.db}.db/{table.tableName}")
+    assert table.sd.location.endswith(
+        f"{server.warehouse.removeprefix('file://')}/{site.db}.db/{table.tableName}"
+    )
     icetow("count", site / f"{site.db}.{unique_name('absent')}", code=4)
 
 
@@ -308,8 +316,9 @@ def test_without_locks_the_server_rejects_a_stale_commit(site, hive_4):
     with ThriftProxy(hive_4.port) as proxy:
         site.configure({"uri": proxy.uri})
         name = site.new_table([1], "--property", "engine.hive.lock-enabled=false")
-        proxy.once(ALTER, lambda forward: site.append(name, {"id": [2]}) and forward())
+        proxy.once(ALTER, lambda forward: site.load(name, [2]) and forward())
         site.load(name, [3])
         proxy.shutdown()
     assert "lock" not in proxy.calls
-    assert site.ids(name) == [1, 2, 3]
+    with connect(hive_4) as hms:
+        assert ids_behind(entry(hms, name)) == [1, 2, 3]

@@ -26,75 +26,78 @@ import org.apache.hadoop.security.UserGroupInformation;
  * HTTP ports. A POST to the control port runs a command, given as one word a line.
  */
 public class HdfsServer {
-  private static final Configuration conf = new HdfsConfiguration();
-  private static final List<MiniDFSCluster.DataNodeProperties> stopped = new ArrayList<>();
-  private static MiniDFSCluster cluster;
-  private static int active;
+    private static final Configuration conf = new HdfsConfiguration();
+    private static final List<MiniDFSCluster.DataNodeProperties> stopped = new ArrayList<>();
+    private static MiniDFSCluster cluster;
+    private static int active;
 
-  public static void main(String[] args) throws Exception {
-    int[] numbers = Arrays.stream(args).mapToInt(Integer::parseInt).toArray();
-    MiniDFSNNTopology.NSConf service = new MiniDFSNNTopology.NSConf(conf.get("dfs.nameservices"));
-    boolean highlyAvailable = numbers.length > 4;
-    for (int i = 2; i < numbers.length; i += 2) {
-      MiniDFSNNTopology.NNConf node = new MiniDFSNNTopology.NNConf(highlyAvailable ? "nn" + i / 2 : null);
-      service.addNN(node.setIpcPort(numbers[i]).setHttpPort(numbers[i + 1]));
+    public static void main(String[] args) throws Exception {
+        int[] numbers = Arrays.stream(args).mapToInt(Integer::parseInt).toArray();
+        MiniDFSNNTopology.NSConf service =
+            new MiniDFSNNTopology.NSConf(conf.get("dfs.nameservices"));
+        boolean highlyAvailable = numbers.length > 4;
+        for (int i = 2; i < numbers.length; i += 2) {
+            MiniDFSNNTopology.NNConf node =
+                new MiniDFSNNTopology.NNConf(highlyAvailable ? "nn" + i / 2 : null);
+            service.addNN(node.setIpcPort(numbers[i]).setHttpPort(numbers[i + 1]));
+        }
+        cluster =
+            new MiniDFSCluster.Builder(new Configuration(conf), new File("data").getAbsoluteFile())
+                .nnTopology(new MiniDFSNNTopology().addNameservice(service))
+                .numDataNodes(numbers[1])
+                .storagesPerDatanode(1)
+                .build();
+        if (highlyAvailable) {
+            cluster.transitionToActive(0);
+        }
+        cluster.waitActive();
+
+        HttpServer control = HttpServer.create(new InetSocketAddress("127.0.0.1", numbers[0]), 0);
+        control.createContext("/", HdfsServer::answer);
+        control.start();
     }
-    cluster =
-        new MiniDFSCluster.Builder(new Configuration(conf), new File("data").getAbsoluteFile())
-            .nnTopology(new MiniDFSNNTopology().addNameservice(service))
-            .numDataNodes(numbers[1])
-            .storagesPerDatanode(1)
-            .build();
-    if (highlyAvailable) {
-      cluster.transitionToActive(0);
+
+    private static void answer(HttpExchange exchange) throws IOException {
+        String request =
+            new String(exchange.getRequestBody().readAllBytes(), StandardCharsets.UTF_8);
+        ByteArrayOutputStream output = new ByteArrayOutputStream();
+        PrintStream printer = new PrintStream(output, true, StandardCharsets.UTF_8);
+        PrintStream out = System.out;
+        PrintStream err = System.err;
+        int status = 200;
+        System.setOut(printer);
+        System.setErr(printer);
+        try {
+            run(request.split("\n"));
+        } catch (Exception failure) {
+            failure.printStackTrace(printer);
+            status = 500;
+        } finally {
+            System.setOut(out);
+            System.setErr(err);
+        }
+        exchange.sendResponseHeaders(status, 0);
+        output.writeTo(exchange.getResponseBody());
+        exchange.close();
     }
-    cluster.waitActive();
 
-    HttpServer control = HttpServer.create(new InetSocketAddress("127.0.0.1", numbers[0]), 0);
-    control.createContext("/", HdfsServer::answer);
-    control.start();
-  }
-
-  private static void answer(HttpExchange exchange) throws IOException {
-    String request = new String(exchange.getRequestBody().readAllBytes(), StandardCharsets.UTF_8);
-    ByteArrayOutputStream output = new ByteArrayOutputStream();
-    PrintStream printer = new PrintStream(output, true, StandardCharsets.UTF_8);
-    PrintStream out = System.out;
-    PrintStream err = System.err;
-    int status = 200;
-    System.setOut(printer);
-    System.setErr(printer);
-    try {
-      run(request.split("\n"));
-    } catch (Exception failure) {
-      failure.printStackTrace(printer);
-      status = 500;
-    } finally {
-      System.setOut(out);
-      System.setErr(err);
+    private static void runShell(Configuration settings, String[] args) throws Exception {
+        if (new FsShell(settings).run(args) != 0) {
+            throw new IOException("the command failed");
+        }
     }
-    exchange.sendResponseHeaders(status, 0);
-    output.writeTo(exchange.getResponseBody());
-    exchange.close();
-  }
 
-  private static void runShell(Configuration settings, String[] args) throws Exception {
-    if (new FsShell(settings).run(args) != 0) {
-      throw new IOException("the command failed");
-    }
-  }
-
-  private static void run(String[] words) throws Exception {
-    DistributedFileSystem fs = (DistributedFileSystem) new Path("/").getFileSystem(conf);
-    switch (words[0]) {
+    private static void run(String[] words) throws Exception {
+        DistributedFileSystem fs = (DistributedFileSystem) new Path("/").getFileSystem(conf);
+        switch (words[0]) {
       case "dfs" -> runShell(conf, Arrays.copyOfRange(words, 1, words.length));
       case "dfs-with" -> {
         Configuration changed = new Configuration(conf);
         changed.setBoolean("fs.hdfs.impl.disable.cache", true);
         for (String setting : words[1].split(",")) {
-          changed.set(setting.split("=")[0], setting.split("=")[1]);
-        }
-        runShell(changed, Arrays.copyOfRange(words, 2, words.length));
+              changed.set(setting.split("=")[0], setting.split("=")[1]);
+          }
+          runShell(changed, Arrays.copyOfRange(words, 2, words.length));
       }
       case "fail-over" -> {
         int former = active;

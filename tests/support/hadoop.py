@@ -108,7 +108,8 @@ class Hdfs:
             "hadoop.security.key.provider.path": f"jceks://file{folder}/keys.jks",
             "hadoop.tmp.dir": folder / "tmp",
         }
-        write_site_file(folder / "conf/core-site.xml", {**own, **self.settings, **(settings or {})})
+        for name in ("core-site.xml", "hdfs-site.xml"):
+            write_site_file(folder / "conf" / name, {**own, **self.settings, **(settings or {})})
         ports = [
             port for pair in zip(self.rpc_ports, self.http_ports, strict=True) for port in pair
         ]
@@ -185,7 +186,12 @@ def hive_4_schema() -> Path:
                     member = next(each for each in archive if each.name.endswith(script.name))
                     content = archive.extractfile(member)
                     assert content
-                    script.write_bytes(content.read())
+                    # Derby cannot compare CLOBs, as a commit without locks needs.
+                    script.write_bytes(
+                        content.read().replace(
+                            b'"PARAM_VALUE" CLOB', b'"PARAM_VALUE" VARCHAR(32672)'
+                        )
+                    )
     return script
 
 

@@ -50,7 +50,10 @@ class ThriftProxy(socketserver.ThreadingTCPServer):
         self._planned[method] = interference
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        with socket.create_connection(("127.0.0.1", self._port)) as server, suppress(EOFError, OSError):
+        with (
+            socket.create_connection(("127.0.0.1", self._port)) as server,
+            suppress(EOFError, OSError),
+        ):
             while True:
                 name, message = _read_message(request)
                 self.calls.append(name)

@@ -45,10 +45,13 @@ static ice_status set_up_kerberos(ice_hive_client *client, ice_error *err)
     const char *principal = NULL;
     int64_t expiry_ms = 0;
 
-    ICE_CHECK(ice_hadoop_protection(&client->protection, &client->settings, "hadoop.rpc.protection", err));
+    ICE_CHECK(ice_hadoop_protection(&client->protection, &client->settings, "hadoop.rpc.protection",
+                                    err));
     ICE_CHECK(ice_hadoop_kerberos_new(&client->kerberos, &client->settings, err));
-    if (ice_kerberos_ticket(&principal, &expiry_ms, &client->arena, client->kerberos, NULL) == ICE_OK)
-        ICE_CHECK_ALLOC(client->user.acting = ice_arena_copy(&client->arena, principal, strcspn(principal, "/@")));
+    if (ice_kerberos_ticket(&principal, &expiry_ms, &client->arena, client->kerberos, NULL) ==
+        ICE_OK)
+        ICE_CHECK_ALLOC(client->user.acting =
+                            ice_arena_copy(&client->arena, principal, strcspn(principal, "/@")));
     return ICE_OK;
 }
 
@@ -72,15 +75,15 @@ ice_status ice_hive_client_init(ice_hive_client *out, const ice_catalog *catalog
                                  unsupported[i][1]);
     ICE_CHECK(ice_hadoop_user_find(&out->user, &out->arena, err));
     if (ice_hadoop_secures_metastore(&out->settings))
-ICE_CHECK(set_up_kerberos(out, err));
-return find_servers(out, catalog, err);
+        ICE_CHECK(set_up_kerberos(out, err));
+    return find_servers(out, catalog, err);
 }
 
 void ice_hive_client_clear(ice_hive_client *client)
 {
     ice_socket_pool_clear(&client->connections);
     ice_kerberos_free(client->kerberos);
-ICE_VEC_CLEAR(&client->servers);
+    ICE_VEC_CLEAR(&client->servers);
     ice_arena_clear(&client->arena);
 }
 
@@ -144,7 +147,8 @@ static ice_status connect_server(ice_socket **out, ice_hive_calls *calls,
     if (*out)
         return ICE_OK;
     ICE_CHECK(ice_socket_connect(out, client->settings.runtime, address, FIRST_TIMEOUT_MS, err));
-    ICE_CHECK(client->kerberos ? ice_hive_authenticate(*out, client, address, err) : introduce(calls, *out, err));
+    ICE_CHECK(client->kerberos ? ice_hive_authenticate(*out, client, address, err)
+                               : introduce(calls, *out, err));
     ice_socket_set_stall(*out, TIMEOUT_MS);
     client->has_answered = true;
     return ICE_OK;

@@ -14,8 +14,8 @@ typedef struct ice_hive_client {
     ice_storage_settings settings;
     ice_arena arena;
     ice_hadoop_user user;
-ice_kerberos *kerberos; /* NULL if the server is not secured */
-ice_sasl_level protection;
+    ice_kerberos *kerberos; /* NULL if the server is not secured */
+    ice_sasl_level protection;
     ICE_VEC(ice_address) servers;
     const char *origin; /* the setting that lists them */
 

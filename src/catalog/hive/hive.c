@@ -159,18 +159,13 @@ done:
 static ice_status find_warehouse(const char **out, ice_hive_calls *calls, ice_catalog *catalog,
                                  ice_error *err)
 {
-    const ice_storage_settings *settings = &calls->client->settings;
-    const char *file_system = ice_hadoop_text(settings, "fs.defaultFS");
+    const char *own = ice_catalog_setting(catalog, "warehouse");
+    const char *shared = ice_hadoop_text(&calls->client->settings, "hive.metastore.warehouse.dir");
     ice_thrift *database = NULL;
 
-    *out = ice_catalog_setting(catalog, "warehouse");
     /* The site files may describe another cluster than a catalog with its own address. */
-    if (!*out && !ice_catalog_setting(catalog, "uri"))
-        *out = ice_hadoop_text(settings, "hive.metastore.warehouse.dir");
-    if (*out && **out == '/' && file_system)
-        ICE_CHECK_ALLOC(*out = ice_uri_join(&calls->arena, file_system, *out + 1));
-    if (*out && (**out != '/' || ice_catalog_setting(catalog, "warehouse")))
-        return ICE_OK;
+    if (own || (shared && !ice_catalog_setting(catalog, "uri")))
+        return ice_catalog_resolve_folder(out, &calls->arena, catalog, own ? own : shared, err);
 
     ice_status rc = fetch_database(&database, calls, "default", err);
     *out = ice_thrift_string(database, 3);

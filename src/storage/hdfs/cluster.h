@@ -26,8 +26,8 @@ typedef struct ice_hdfs_cluster {
     ice_socket_pool datanodes;
     bool uses_host_names;
     bool allows_short_pipelines;
- bool protects_transfers;
- ice_sasl_level transfer_protection;
+    bool protects_transfers;
+    ice_sasl_level transfer_protection;
     int64_t datanode_timeout_ms;
 
     pthread_mutex_t suspects_lock;
@@ -35,7 +35,7 @@ typedef struct ice_hdfs_cluster {
 
     pthread_mutex_t defaults_lock; /* guards the rest */
     ice_hdfs_defaults defaults;
-ice_namenode_call transfer_key; /* its reply holds the key */
+    ice_namenode_call transfer_key; /* its reply holds the key */
 } ice_hdfs_cluster;
 
 ICE_RESULT ice_hdfs_server_defaults(ice_hdfs_defaults *out, ice_hdfs_cluster *cluster,

@@ -204,8 +204,10 @@ ice_status ice_datanode_request(ice_socket **out, ice_buf *reply, ice_hdfs_clust
         int64_t timeout_ms = cluster->datanode_timeout_ms + (op == ICE_DATANODE_WRITE ? 15000 : 0);
         ice_socket_free(socket);
         ICE_TRY(ice_socket_connect(&socket, cluster->runtime, &replica->address, timeout_ms, err));
-ICE_TRY(ice_datanode_protect(socket, cluster, block, &replica->address, err));
+        ICE_TRY(ice_datanode_protect(socket, cluster, block, &replica->address, err));
         rc = exchange(reply, socket, op, request, err);
+        if (rc == ICE_IO && cluster->namenode.site.kerberos && !cluster->protects_transfers)
+            ice_error_append(err, " (the cluster may need dfs.data.transfer.protection)");
     }
     ICE_TRY(rc);
     ICE_TRY(check_reply(ice_buf_slice(reply), err));

@@ -18,7 +18,7 @@ static void disconnect(void *state)
     ice_hdfs_cluster *cluster = state;
     ice_hdfs_lease_clear(&cluster->lease);
     ice_namenode_clear(&cluster->namenode);
-ice_namenode_call_clear(&cluster->transfer_key);
+    ice_namenode_call_clear(&cluster->transfer_key);
     ice_socket_pool_clear(&cluster->datanodes);
     for (size_t i = 0; i < cluster->suspects.count; i++)
         ice_buf_clear(&cluster->suspects.items[i].info);
@@ -29,7 +29,7 @@ ice_namenode_call_clear(&cluster->transfer_key);
 static ice_status connect_cluster(void **state, const ice_storage_settings *settings,
                                   const char *uri, ice_error *err)
 {
-int64_t timeout_ms = 0;
+    int64_t timeout_ms = 0;
     ice_status rc;
 
     ice_hdfs_cluster *cluster = malloc(sizeof(*cluster));
@@ -41,14 +41,14 @@ int64_t timeout_ms = 0;
                                   ice_hadoop_is(settings, REPLACE_KEY "enable", "false") ||
                                   ice_hadoop_is(settings, REPLACE_KEY "policy", "never"),
         .protects_transfers = ice_hadoop_text(settings, PROTECTION_KEY) != NULL,
-.suspects_lock = PTHREAD_MUTEX_INITIALIZER,
+        .suspects_lock = PTHREAD_MUTEX_INITIALIZER,
         .defaults_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     ice_socket_pool_init(&cluster->datanodes, DATANODE_IDLE_MS);
     ice_hdfs_lease_init(&cluster->lease, &cluster->namenode);
     ICE_TRY(ice_namenode_init(&cluster->namenode, settings, uri, err));
     ICE_TRY(ice_hadoop_protection(&cluster->transfer_protection, settings, PROTECTION_KEY, err));
-ICE_TRY(ice_hadoop_number(&timeout_ms, settings, "dfs.client.socket-timeout", err));
+    ICE_TRY(ice_hadoop_number(&timeout_ms, settings, "dfs.client.socket-timeout", err));
     cluster->datanode_timeout_ms = timeout_ms ? timeout_ms : 60000;
     *state = cluster;
 done:

@@ -18,7 +18,8 @@ typedef struct aes_layer {
     ice_buf encrypted;
 } aes_layer;
 
-static ice_status apply_cipher(uint8_t *out, EVP_CIPHER_CTX *cipher, ice_slice bytes, ice_error *err)
+static ice_status apply_cipher(uint8_t *out, EVP_CIPHER_CTX *cipher, ice_slice bytes,
+                               ice_error *err)
 {
     int len = 0;
     if (bytes.len && !EVP_EncryptUpdate(cipher, out, &len, bytes.data, (int)bytes.len))
@@ -107,7 +108,8 @@ static ice_status prove_key(ice_sasl **out, ice_hdfs_cluster *cluster, ice_error
     ice_sasl_base64(&user, ice_proto_bytes(key, 3));
     const char *name = ice_buf_text(&user);
     ICE_TRY(ice_buf_check(&user, err));
-    rc = ice_sasl_new_digest(out, name, ice_proto_bytes(key, 4), "hdfs", "0", ICE_SASL_PRIVACY, err);
+    rc =
+        ice_sasl_new_digest(out, name, ice_proto_bytes(key, 4), "hdfs", "0", ICE_SASL_PRIVACY, err);
 done:
     pthread_mutex_unlock(&cluster->defaults_lock);
     ice_buf_clear(&user);
@@ -172,7 +174,8 @@ ice_status ice_datanode_protect(ice_socket *socket, ice_hdfs_cluster *cluster,
                                 ice_error *err)
 {
     const ice_namenode *namenode = &cluster->namenode;
-    const ice_hdfs_token token = {ice_proto_bytes(block->token, 1), ice_proto_bytes(block->token, 2)};
+    const ice_hdfs_token token = {ice_proto_bytes(block->token, 1),
+                                  ice_proto_bytes(block->token, 2)};
     ice_hdfs_defaults defaults;
     ice_sasl *sasl = NULL;
     ice_status rc;

@@ -24,7 +24,8 @@ typedef struct handshake {
     const ice_address *address;
     ice_socket *socket;
     ice_hdfs_answer *answer;
-    ice_sasl *sasl; /* stays NULL with simple authentication */
+    bool is_simple;
+    ice_sasl *sasl;
     ice_arena arena;
     ice_buf frame;
     ice_buf response;
@@ -170,7 +171,7 @@ static ice_status fall_back(handshake *shake, ice_slice offer, ice_error *err)
                              "hadoop.security.authentication asks for; if that cluster is "
                              "unsecured, set ipc.client.fallback-to-simple-auth-allowed",
                              shake->address->text);
-    shake->namenode->fell_back = true;
+    shake->namenode->fell_back = shake->is_simple = true;
     if (!simple.len)
         return ICE_OK;
     return send_sasl(shake->socket, &shake->frame, SASL_INITIATE, (ice_slice){0}, simple, err);
@@ -183,8 +184,10 @@ static ice_status authenticate(handshake *shake, ice_error *err)
     ice_slice reply = {0};
 
     ICE_CHECK(send_sasl(shake->socket, &shake->frame, SASL_NEGOTIATE, method, method, err));
-    ICE_CHECK(ice_rpc_receive(&reply, shake->answer, &shake->frame, shake->socket, SASL_CALL_ID, err));
-    const bool with_token = shake->namenode->token.identifier.len && find_method(reply, "TOKEN").len;
+    ICE_CHECK(
+        ice_rpc_receive(&reply, shake->answer, &shake->frame, shake->socket, SASL_CALL_ID, err));
+    const bool with_token =
+        shake->namenode->token.identifier.len && find_method(reply, "TOKEN").len;
     method = find_method(reply, with_token ? "TOKEN" : "KERBEROS");
     if (!method.len)
         return fall_back(shake, reply, err);
@@ -196,8 +199,8 @@ static ice_status authenticate(handshake *shake, ice_error *err)
         ICE_CHECK(ice_sasl_step(&shake->response, shake->sasl, challenge, err));
         ICE_CHECK(send_sasl(shake->socket, &shake->frame, state, ice_buf_slice(&shake->response),
                             method, err));
-        ICE_CHECK(
-            ice_rpc_receive(&reply, shake->answer, &shake->frame, shake->socket, SASL_CALL_ID, err));
+        ICE_CHECK(ice_rpc_receive(&reply, shake->answer, &shake->frame, shake->socket, SASL_CALL_ID,
+                                  err));
         challenge = ice_proto_bytes(reply, 3);
         if (ice_proto_int(reply, 2, -1) == SASL_SUCCESS)
             break;
@@ -217,7 +220,7 @@ static ice_status send_context(handshake *shake, ice_error *err)
 {
     ice_namenode *namenode = shake->namenode;
     const ice_hadoop_user *user = &namenode->site.user;
-    const bool is_simple = !namenode->site.kerberos || namenode->fell_back;
+    const bool is_simple = shake->is_simple;
     ice_buf *frame = &shake->frame;
 
     ice_rpc_begin(frame, ICE_KEY(namenode->client_id), CONTEXT_CALL_ID, -1);
@@ -238,7 +241,8 @@ ice_status ice_rpc_introduce(ice_hdfs_answer *answer, ice_socket *socket, ice_na
 {
     const bool secured = namenode->site.kerberos != NULL;
     const uint8_t preamble[] = {'h', 'r', 'p', 'c', 9, 0, secured ? (uint8_t)SASL_CALL_ID : 0};
-    handshake shake = {.namenode = namenode, .address = address, .socket = socket};
+    handshake shake = {
+        .namenode = namenode, .address = address, .socket = socket, .is_simple = !secured};
     ice_status rc;
 
     shake.answer = answer;

@@ -2,6 +2,7 @@
 #ifndef ICE_STORAGE_HDFS_RPC_H
 #define ICE_STORAGE_HDFS_RPC_H
 
+#include "base/map.h"
 #include "storage/hdfs/namenode.h"
 
 #define ICE_RPC_PROTOCOL "org.apache.hadoop.hdfs.protocol.ClientProtocol"

@@ -28,7 +28,8 @@ ICE_RESULT ice_hadoop_user_find(ice_hadoop_user *out, ice_arena *arena, ice_erro
 bool ice_hadoop_secures_files(const ice_storage_settings *settings);
 bool ice_hadoop_secures_metastore(const ice_storage_settings *settings);
 
-/* From the catalog's kerberos.principal and kerberos.keytab, else Spark's, else the ticket cache. */
+/* From the catalog's kerberos.principal and kerberos.keytab, else Spark's, else the ticket cache.
+ */
 ICE_RESULT ice_hadoop_kerberos_new(ice_kerberos **out, const ice_storage_settings *settings,
                                    ice_error *err);
 

@@ -125,8 +125,9 @@ ice_status ice_hdfs_site_load(ice_hdfs_site *out, const ice_storage_settings *se
         return ice_error_set(err, ICE_INVALID, "dfs.replication is too large; 3 is usual");
 
     if (ice_hadoop_secures_files(settings))
- ICE_CHECK(ice_hadoop_kerberos_new(&out->kerberos, settings, err));
- out->may_fall_back = ice_hadoop_is(settings, "ipc.client.fallback-to-simple-auth-allowed", "true");
+        ICE_CHECK(ice_hadoop_kerberos_new(&out->kerberos, settings, err));
+    out->may_fall_back =
+        ice_hadoop_is(settings, "ipc.client.fallback-to-simple-auth-allowed", "true");
     ICE_CHECK(ice_hadoop_user_find(&out->user, &out->arena, err));
     ICE_CHECK(load_umask(out, err));
     return find_namenodes(out, uri, protocol, default_port, err);
@@ -135,7 +136,7 @@ ice_status ice_hdfs_site_load(ice_hdfs_site *out, const ice_storage_settings *se
 void ice_hdfs_site_clear(ice_hdfs_site *site)
 {
     ice_kerberos_free(site->kerberos);
-ICE_VEC_CLEAR(&site->namenodes);
+    ICE_VEC_CLEAR(&site->namenodes);
     ice_arena_clear(&site->arena);
 }
 

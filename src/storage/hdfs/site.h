@@ -19,8 +19,8 @@ typedef struct ice_hdfs_site {
     ice_arena arena;
     ice_hadoop_user user;
     ice_kerberos *kerberos; /* NULL with simple authentication */
-    bool may_fall_back; /* to simple authentication, if the server offers nothing else */
-    const char *authority; /* a nameservice, or the one NameNode */
+    bool may_fall_back;     /* to simple authentication, if the server offers nothing else */
+    const char *authority;  /* a nameservice, or the one NameNode */
     ICE_VEC(ice_address) namenodes;
     const char *origin; /* where the addresses came from, for errors */
 

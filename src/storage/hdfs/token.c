@@ -115,9 +115,9 @@ ice_status ice_hdfs_token_prove(ice_sasl **out, ice_hdfs_token token, const char
     ice_buf user = {0};
     ice_sasl_base64(&user, token.identifier);
     const char *name = ice_buf_text(&user);
-    ice_status rc = user.failed
-                        ? ice_error_no_memory(err)
-                        : ice_sasl_new_digest(out, name, token.password, protocol, server, least, err);
+    ice_status rc =
+        user.failed ? ice_error_no_memory(err)
+                    : ice_sasl_new_digest(out, name, token.password, protocol, server, least, err);
     ice_buf_clear(&user);
     return rc;
 }

@@ -14,7 +14,7 @@ typedef struct exchange {
     ice_webhdfs_client *client;
     ice_webhdfs_call *call;
     ice_buf url;
-ice_address namenode; /* the one last asked */
+    ice_address namenode; /* the one last asked */
     ice_http_response response;
     ice_address avoided; /* a DataNode that failed; its port is 0 if there is none */
 } exchange;
@@ -76,14 +76,16 @@ static ice_status refusal(ice_hdfs_answer *answer, const ice_http_response *resp
 static ice_status add_ticket(ice_buf *headers, const exchange *turn, ice_error *err)
 {
     const ice_hdfs_site *site = &turn->client->site;
-    const char *pattern = ice_hadoop_text(&site->settings, "dfs.web.authentication.kerberos.principal");
+    const char *pattern =
+        ice_hadoop_text(&site->settings, "dfs.web.authentication.kerberos.principal");
     ice_arena arena = {0};
     ice_sasl *sasl = NULL;
     ice_buf token = {0};
     ice_buf text = {0};
     ice_status rc;
 
-    const char *principal = ice_hadoop_principal(&arena, pattern && strchr(pattern, '/') ? pattern : "HTTP/_HOST", &turn->namenode);
+    const char *principal = ice_hadoop_principal(
+        &arena, pattern && strchr(pattern, '/') ? pattern : "HTTP/_HOST", &turn->namenode);
     ICE_TRY_ALLOC(principal);
     ICE_TRY(ice_sasl_new_gssapi(&sasl, site->kerberos, principal, ICE_SASL_AUTHENTICATION, err));
     ICE_TRY(ice_sasl_step(&token, sasl, (ice_slice){0}, err));
@@ -98,10 +100,12 @@ done:
     return rc;
 }
 
-static ice_status sign(ice_buf *headers, void *context, const ice_http_request *request, ice_error *err)
+static ice_status sign(ice_buf *headers, void *context, const ice_http_request *request,
+                       ice_error *err)
 {
     const exchange *turn = context;
-    const bool to_namenode = ice_slice_equal(ice_uri_split(request->url).authority, ice_slice_of(turn->namenode.text));
+    const bool to_namenode =
+        ice_slice_equal(ice_uri_split(request->url).authority, ice_slice_of(turn->namenode.text));
     return turn->client->site.kerberos && to_namenode ? add_ticket(headers, turn, err) : ICE_OK;
 }
 
@@ -118,8 +122,8 @@ static ice_status send_request(ice_hdfs_answer *answer, exchange *turn, bool red
         .idempotent = strcmp(call->op, "RENAME") != 0,
         .into = call->into,
         .limit = call->len,
-.sign = sign,
-.context = turn,
+        .sign = sign,
+        .context = turn,
     };
 
     ICE_CHECK(ice_buf_check(&turn->url, err));
@@ -146,13 +150,13 @@ static ice_status ask_namenode(ice_hdfs_answer *answer, void *context, const ice
 
     ice_hdfs_path(&path, turn->call->uri);
     turn->namenode = *namenode;
-url->len = 0;
+    url->len = 0;
     ice_buf_printf(url, "%s://%s/webhdfs/v1", turn->client->uses_tls ? "https" : "http",
                    namenode->text);
     ice_http_escape(url, ice_buf_slice(&path), true);
     ice_http_add_parameter(url, '?', "op", turn->call->op);
     if (!turn->client->site.kerberos || turn->client->site.may_fall_back)
-ice_http_add_parameter(url, '&', "user.name", user->login);
+        ice_http_add_parameter(url, '&', "user.name", user->login);
     if (user->acting != user->login)
         ice_http_add_parameter(url, '&', "doas", user->acting);
     if (turn->avoided.port)
