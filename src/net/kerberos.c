@@ -146,33 +146,24 @@ static ice_status prepare_cache(ice_kerberos *kerberos, ice_error *err)
                    kerberos->keytab ? "to log in with the keytab" : "to find a ticket", "", err);
 }
 
-/* With a NULL `service`, the ticket that grants the others. */
-static ice_status fetch_ticket(krb5_creds **out, ice_kerberos *kerberos, const char *service,
-                               ice_error *err)
+/* The ticket that grants the others, even if it has expired. The caller frees its contents. */
+static ice_status find_grant(krb5_creds *out, ice_kerberos *kerberos, ice_error *err)
 {
     krb5_context context = kerberos->context;
     krb5_creds wanted = {0};
 
     ICE_CHECK(prepare_cache(kerberos, err));
     krb5_error_code code = krb5_cc_get_principal(context, kerberos->cache, &wanted.client);
-    if (code)
-        return failure(kerberos, code, "to find a ticket", "", err);
-
-    const krb5_data *realm = &wanted.client->realm;
-    code = service ? krb5_parse_name(context, service, &wanted.server)
-                   : krb5_build_principal_ext(context, &wanted.server, realm->length, realm->data,
-                                              KRB5_TGS_NAME_SIZE, KRB5_TGS_NAME, realm->length,
-                                              realm->data, 0);
-    if (!code && service)
-        code = krb5_get_credentials(context, 0, kerberos->cache, &wanted, out);
-    else if (!code && !(*out = calloc(1, sizeof(**out))))
-        code = KRB5_CC_NOMEM;
-    else if (!code)
-        code = krb5_cc_retrieve_cred(context, kerberos->cache, 0, &wanted, *out);
-    krb5_free_cred_contents(context, &wanted);
+    if (!code) {
+        const krb5_data *realm = &wanted.client->realm;
+        code = krb5_build_principal_ext(context, &wanted.server, realm->length, realm->data,
+                                        KRB5_TGS_NAME_SIZE, KRB5_TGS_NAME, realm->length,
+                                        realm->data, 0);
+    }
     if (!code)
-        return ICE_OK;
-    return failure(kerberos, code, "to get a ticket for ", service ? service : "the realm", err);
+        code = krb5_cc_retrieve_cred(context, kerberos->cache, 0, &wanted, out);
+    krb5_free_cred_contents(context, &wanted);
+    return code ? failure(kerberos, code, "to find a ticket", "", err) : ICE_OK;
 }
 
 static ice_status copy_name(const char **out, ice_arena *arena, const ice_kerberos *kerberos,
@@ -185,27 +176,17 @@ static ice_status copy_name(const char **out, ice_arena *arena, const ice_kerber
     return *out ? ICE_OK : ice_error_no_memory(err);
 }
 
-/* The cache is searched without regard to time, so an expired ticket is found too. */
-static ice_status fetch_live_grant(krb5_creds **out, ice_kerberos *kerberos, ice_error *err)
-{
-    ICE_CHECK(fetch_ticket(out, kerberos, NULL, err));
-    if (kerberos->keytab || !*out || end_ms(*out) > ice_now_ms())
-        return ICE_OK;
-    return failure(kerberos, KRB5KRB_AP_ERR_TKT_EXPIRED, "to use our ticket", "", err);
-}
-
 ice_status ice_kerberos_ticket(const char **principal, int64_t *expiry_ms, ice_arena *arena,
                                ice_kerberos *kerberos, ice_error *err)
 {
-    krb5_creds *ticket = NULL;
+    krb5_creds grant = {0};
 
     pthread_mutex_lock(&kerberos->lock);
-    ice_status rc = fetch_ticket(&ticket, kerberos, NULL, err);
-    if (rc == ICE_OK && ticket) {
-        *expiry_ms = end_ms(ticket);
-        rc = copy_name(principal, arena, kerberos, ticket->client, err);
-    }
-    krb5_free_creds(kerberos->context, ticket);
+    ice_status rc = find_grant(&grant, kerberos, err);
+    *expiry_ms = end_ms(&grant);
+    if (rc == ICE_OK)
+        rc = copy_name(principal, arena, kerberos, grant.client, err);
+    krb5_free_cred_contents(kerberos->context, &grant);
     pthread_mutex_unlock(&kerberos->lock);
     return rc;
 }
@@ -224,23 +205,39 @@ ice_status ice_kerberos_qualify(const char **out, ice_arena *arena, ice_kerberos
     return rc;
 }
 
+/* GSSAPI would fetch the ticket too, but could not say as exactly what went wrong. */
+static krb5_error_code fetch_ticket(ice_kerberos *kerberos, const krb5_creds *grant,
+                                    const char *service)
+{
+    krb5_creds wanted = {.client = grant->client};
+    krb5_creds *ticket = NULL;
+
+    if (end_ms(grant) <= ice_now_ms())
+        return KRB5KRB_AP_ERR_TKT_EXPIRED;
+    krb5_error_code code = krb5_parse_name(kerberos->context, service, &wanted.server);
+    if (!code)
+        code = krb5_get_credentials(kerberos->context, 0, kerberos->cache, &wanted, &ticket);
+    krb5_free_creds(kerberos->context, ticket);
+    krb5_free_principal(kerberos->context, wanted.server);
+    return code;
+}
+
 ice_status ice_kerberos_acquire(gss_cred_id_t *out, ice_kerberos *kerberos, const char *service,
                                 ice_error *err)
 {
-    krb5_creds *grant = NULL;
-    krb5_creds *ticket = NULL;
+    krb5_creds grant = {0};
     OM_uint32 minor = 0;
     ice_status rc;
 
-    /* GSSAPI would fetch the ticket too, but could not say as exactly what went wrong. */
     pthread_mutex_lock(&kerberos->lock);
-    ICE_TRY(fetch_live_grant(&grant, kerberos, err));
-    ICE_TRY(fetch_ticket(&ticket, kerberos, service, err));
-    if (GSS_ERROR(gss_krb5_import_cred(&minor, kerberos->cache, NULL, NULL, out)))
+    ICE_TRY(find_grant(&grant, kerberos, err));
+    krb5_error_code code = fetch_ticket(kerberos, &grant, service);
+    if (code)
+        rc = failure(kerberos, code, "to get a ticket for ", service, err);
+    else if (GSS_ERROR(gss_krb5_import_cred(&minor, kerberos->cache, NULL, NULL, out)))
         rc = failure(kerberos, (krb5_error_code)minor, "to use the ticket for ", service, err);
 done:
-    krb5_free_creds(kerberos->context, grant);
-    krb5_free_creds(kerberos->context, ticket);
+    krb5_free_cred_contents(kerberos->context, &grant);
     pthread_mutex_unlock(&kerberos->lock);
     return rc;
 }

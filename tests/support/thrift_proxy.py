@@ -15,7 +15,7 @@ from thrift.transport.TTransport import TTransportBase
 Interference = Callable[[Callable[[], bytes]], bytes | None]
 
 
-class _Recorder(TTransportBase):  # type: ignore[misc]
+class _Recorder(TTransportBase):
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         self.seen = b""
