@@ -146,6 +146,15 @@ def test_a_damaged_file_stops_it_and_leaves_nothing_behind(icetow, lake):
     assert fingerprint(lake.warehouse) == before
 
 
+def test_tables_from_other_writers_keep_their_rows(icetow, lake, samples):
+    tables = [path for path in sorted((samples / "tables").iterdir()) if path.is_dir()]
+    assert tables
+    for path in tables:
+        icetow("migrate", path, f"db.{path.name}", "--current-only")
+        assert compact(icetow, "--all", table=f"db.{path.name}")["data_files_added"]
+        icetow("verify", path, f"db.{path.name}")
+
+
 def test_an_append_meanwhile_is_kept(icetow, lake):
     small_files(lake)
     with compacting(icetow, code=0):

@@ -13,6 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow.parquet import encryption
 
+from support.lake import local_path
+
 ROWS = 3000
 
 
@@ -142,6 +144,23 @@ def test_delta_and_split_encodings_are_read(icetow, tmp_path, varied, encodings)
     assert_same(copied(icetow, path), table)
 
 
+def test_the_oldest_level_encoding_is_read(icetow, tmp_path):
+    """Nothing writes it today, so a page is edited to hold its levels from the high bit down."""
+    path = tmp_path / "in.parquet"
+    table = pa.table({"n": pa.array([1, 2, None, 3, None, None, None, None], "int8")})
+    pq.write_table(table, path, compression="none", use_dictionary=False, write_statistics=False)
+    values = struct.pack("<3i", 1, 2, 3)
+    data = path.read_bytes()
+    for old, new in [
+        (b"\x15\x00\x15\x06\x15\x06", b"\x15\x00\x15\x08\x15\x06"),
+        (b"\x02\0\0\0\x03" + bytes([0b00001011]) + values, bytes([0b11010000]) + values + bytes(5)),
+    ]:
+        assert data.count(old) == 1
+        data = data.replace(old, new)
+    path.write_bytes(data)
+    assert_same(copied(icetow, path), table)
+
+
 def test_types_that_iceberg_lacks_widen_without_loss(icetow, tmp_path):
     table = pa.table(
         {
@@ -227,7 +246,25 @@ def test_metrics_modes_are_honoured(icetow, lake):
     assert dict(file.upper_bounds) == {3: b"x" * 20, 4: b"xy"}
 
 
-def test_spark_reads_and_filters_every_type_that_we_write(icetow, lake, varied):
+def test_bloom_filters_admit_the_values_and_few_others(icetow, lake):
+    numbers = range(0, 20000, 2)
+    columns = {"n": numbers, "word": [f"w{n % 50}" for n in numbers]}
+    enabled = {f"write.parquet.bloom-filter-enabled.column.{name}": "true" for name in columns}
+    path = str(local_path(load(icetow, lake, columns, **enabled).file_path))
+
+    def admitted(name, values):
+        probe = "SELECT bool_or(NOT bloom_filter_excludes) FROM parquet_bloom_probe(?, ?, ?)"
+        return sum(duckdb.execute(probe, [path, name, value]).fetchone()[0] for value in values)
+
+    assert admitted("n", range(0, 20000, 500)) == 40
+    assert admitted("word", [f"w{n}" for n in range(0, 50, 2)]) == 25
+    assert admitted("n", range(1, 20000, 500)) < 5
+    assert lake.spark("SELECT n FROM db.t WHERE n = 778 AND word = 'w28'") == [(778,)]
+
+
+@pytest.mark.parametrize("engine", ["spark", pytest.param("old_spark", marks=pytest.mark.full)])
+def test_spark_reads_and_filters_every_type_that_we_write(icetow, lake, varied, engine):
+    spark = getattr(lake, engine)
     table = varied.drop_columns(["clock", "uuid"]).append_column("n", [range(ROWS)])
     load(icetow, lake, table, **{"write.parquet.page-row-limit": "700"})
     lake.create("db.theirs", table, properties={"read.parquet.vectorization.enabled": "false"})
@@ -237,7 +274,7 @@ def test_spark_reads_and_filters_every_type_that_we_write(icetow, lake, varied):
         "sum(hash(n, lists, pairs, map_entries(map))) FROM {}",
         "sum(n) FROM {} WHERE text > 'é' AND d38 < 0 AND d9 > 0 AND i64 < 0",
     ):
-        ours, theirs = (lake.spark("SELECT " + summary.format(t)) for t in ("db.t", "db.theirs"))
+        ours, theirs = (spark("SELECT " + summary.format(t)) for t in ("db.t", "db.theirs"))
         assert ours == theirs
         assert ours[0][0]
 

@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include "column/text.h"
+#include "files/parquet/plain.h"
 
 #define FOOTER_BOUND_LENGTH 128
 #define LAST_CODE_POINT 0x10ffff
@@ -107,25 +108,13 @@ static inline bool sorts_before(ice_slice a, ice_slice b)
     return a.len < b.len;
 }
 
-static inline ice_slice take_bytes(const uint8_t **at, size_t width)
-{
-    uint32_t len = (uint32_t)width;
-
-    if (!width) {
-        memcpy(&len, *at, sizeof len);
-        *at += sizeof len;
-    }
-    *at += len;
-    return (ice_slice){*at - len, len};
-}
-
 static extremes of_bytes(ice_slice plain, size_t width)
 {
     const uint8_t *at = plain.data;
-    ice_slice lower = take_bytes(&at, width), upper = lower;
+    ice_slice lower = ice_parquet_take_plain(&at, width), upper = lower;
 
     while (at < plain.data + plain.len) {
-        ice_slice value = take_bytes(&at, width);
+        ice_slice value = ice_parquet_take_plain(&at, width);
         if (sorts_before(upper, value))
             upper = value;
         else if (sorts_before(value, lower))
@@ -137,10 +126,10 @@ static extremes of_bytes(ice_slice plain, size_t width)
 static extremes of_decimals(ice_slice plain, size_t width)
 {
     const uint8_t *at = plain.data;
-    ice_int128 lower = ice_decimal_from_bytes(take_bytes(&at, width)), upper = lower;
+    ice_int128 lower = ice_decimal_from_bytes(ice_parquet_take_plain(&at, width)), upper = lower;
 
     while (at < plain.data + plain.len) {
-        ice_int128 value = ice_decimal_from_bytes(take_bytes(&at, width));
+        ice_int128 value = ice_decimal_from_bytes(ice_parquet_take_plain(&at, width));
         lower = ICE_MIN(lower, value);
         upper = ICE_MAX(upper, value);
     }

@@ -125,7 +125,8 @@ static ice_status parse_footer(ice_parquet_file *file, ice_error *err)
     file->groups = groups;
     for (size_t i = 0; i < file->group_count; i++)
         ICE_CHECK(parse_group(&groups[i], file, ice_thrift_at(list, i), err));
-    if (ice_thrift_int(file->metadata, PQ_FILE_ROWS, -1) != file->row_count)
+    int64_t stated_rows = ice_thrift_int(file->metadata, PQ_FILE_ROWS, -1);
+    if (stated_rows && stated_rows != file->row_count) /* some old writers left it at 0 */
         return ice_error_set(err, ICE_CORRUPT, "the row counts in its footer disagree");
     return ICE_OK;
 }

@@ -4,6 +4,7 @@
 
 #define MIB (INT64_C(1) << 20)
 #define USUAL_BOUND_LENGTH 16
+#define USUAL_FALSE_HITS 0.01
 #define METRICS_DEFAULT "write.metadata.metrics.default"
 
 static ice_status bad_property(const char *key, const char *value, const char *wanted,
@@ -111,6 +112,16 @@ static const char *column_property(configurer *c, const char *prefix)
     return ice_json_string(c->properties, ice_buf_text(&c->key));
 }
 
+static double bloom_false_hits(configurer *c)
+{
+    const char *text = column_property(c, "write.parquet.bloom-filter-fpp");
+    double chance = text ? strtod(text, NULL) : 0;
+
+    if (!is_true(column_property(c, "write.parquet.bloom-filter-enabled"), false))
+        return 0;
+    return chance > 0 && chance < 1 ? chance : USUAL_FALSE_HITS;
+}
+
 static void configure_leaf(configurer *c, const ice_parquet_node *node, bool has_id)
 {
     ice_parquet_leaf_format *leaf = &c->format->leaves[node->first_leaf];
@@ -125,6 +136,7 @@ static void configure_leaf(configurer *c, const ice_parquet_node *node, bool has
     };
     if (!has_id)
         return;
+    leaf->bloom_false_hits = node->physical == PQ_BOOLEAN ? 0 : bloom_false_hits(c);
     leaf->counts = c->measured;
     leaf->bound_length = c->measured ? USUAL_BOUND_LENGTH : 0;
     apply_metrics_mode(leaf, ice_json_string(c->properties, METRICS_DEFAULT));
@@ -188,6 +200,8 @@ ice_status ice_parquet_format_new(ice_parquet_format **out, const ice_type *sche
     ICE_TRY(read_size(&format->page_rows, properties, "write.parquet.page-row-limit", 20000, err));
     ICE_TRY(read_size(&format->dictionary_size, properties, "write.parquet.dict-size-bytes",
                       2 * MIB, err));
+    ICE_TRY(read_size(&format->bloom_size, properties, "write.parquet.bloom-filter-max-bytes", MIB,
+                      err));
     ICE_TRY(ice_parquet_elements_make(&format->elements, &format->arena, schema, plain, err));
     ICE_TRY(ice_parquet_tree_parse(&format->tree, &format->arena, format->elements, err));
     ICE_TRY(configure_leaves(format, properties, err));
@@ -231,5 +245,9 @@ static bool stored_alike(const ice_parquet_node *ours, const ice_parquet_node *t
 
 bool ice_parquet_format_matches(const ice_parquet_format *format, const ice_parquet_file *file)
 {
+    /* Joined row groups would come without their Bloom filters. */
+    for (size_t i = 0; i < format->tree->leaves.count; i++)
+        if (format->leaves[i].bloom_false_hits > 0)
+            return false;
     return file->standard && stored_alike(&format->tree->root, &file->tree->root);
 }

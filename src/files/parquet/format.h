@@ -8,9 +8,10 @@
 typedef struct ice_parquet_leaf_format {
     const ice_parquet_node *leaf;
     bool dictionary;
-    bool statistics;     /* in the footer */
-    bool counts;         /* in the manifest, like the next */
-    size_t bound_length; /* 0 for no bounds */
+    bool statistics;         /* in the footer */
+    bool counts;             /* in the manifest, like the next */
+    size_t bound_length;     /* 0 for no bounds */
+    double bloom_false_hits; /* 0 for no Bloom filter */
 } ice_parquet_leaf_format;
 
 struct ice_parquet_format {
@@ -25,6 +26,7 @@ struct ice_parquet_format {
     size_t page_size;
     size_t page_rows;
     size_t dictionary_size;
+    size_t bloom_size;
     ice_arena arena;
 };
 

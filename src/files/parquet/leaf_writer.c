@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "codec/checksum.h"
+#include "files/parquet/bloom.h"
 #include "files/parquet/pages.h"
 #include "files/parquet/runs.h"
 
@@ -17,6 +18,8 @@ void ice_parquet_leaf_release(ice_parquet_leaf_writer *writer)
 {
     ice_buf_clear(&writer->pages);
     ice_buf_clear(&writer->dictionary_page);
+    ice_buf_clear(&writer->hashes);
+    ice_buf_clear(&writer->bloom);
     ice_parquet_bounds_clear(&writer->bounds);
     ice_parquet_dictionary_clear(&writer->dictionary);
     ice_buf_clear(&writer->definitions);
@@ -138,6 +141,15 @@ static void write_indexes(ice_buf *out, const ice_parquet_leaf_writer *writer)
     ice_parquet_runs_write32(out, indexes, count, width);
 }
 
+/* Each value passes here, in a plain page or else in the dictionary. */
+static bool observe(ice_parquet_leaf_writer *writer, ice_slice plain)
+{
+    if (writer->settings->bloom_false_hits > 0)
+        ice_parquet_bloom_hash(&writer->hashes, plain, leaf_of(writer)->width);
+    return !writer->hashes.failed &&
+           ice_parquet_bounds_observe(&writer->bounds, leaf_of(writer), plain);
+}
+
 static ice_status end_page(ice_parquet_leaf_writer *writer, ice_codecs *codecs, ice_error *err)
 {
     const ice_parquet_node *leaf = leaf_of(writer);
@@ -155,8 +167,7 @@ static ice_status end_page(ice_parquet_leaf_writer *writer, ice_codecs *codecs, 
         writer->entries_written = writer->dictionary.count;
         writer->indexed_pages++;
     } else {
-        ICE_CHECK_ALLOC(
-            ice_parquet_bounds_observe(&writer->bounds, leaf, ice_buf_slice(&writer->values)));
+        ICE_CHECK_ALLOC(observe(writer, ice_buf_slice(&writer->values)));
         if (leaf->physical == PQ_BOOLEAN)
             ice_parquet_pack8(body, writer->values.data, writer->values.len, 1);
         else
@@ -376,14 +387,18 @@ ice_status ice_parquet_leaf_finish(ice_parquet_leaf_writer *writer, ice_codecs *
         dictionary->plain.len + packed_size(writer) + MAX_HEADER / 2 >= plain_size(writer))
         ICE_CHECK(stop_indexing(writer, codecs, err));
     ICE_CHECK(end_page(writer, codecs, err));
-    if (!writer->indexed_pages)
-        return ICE_OK;
-    ice_slice entries = ice_buf_slice(&dictionary->plain);
-    ICE_CHECK_ALLOC(ice_parquet_bounds_observe(&writer->bounds, leaf_of(writer), entries));
-    ICE_CHECK(append_page(&writer->dictionary_page, writer, PQ_DICTIONARY_PAGE, dictionary->count,
-                          PQ_PLAIN_DICTIONARY, entries, codecs, err));
+    if (writer->indexed_pages) {
+        ice_slice entries = ice_buf_slice(&dictionary->plain);
+        ICE_CHECK_ALLOC(observe(writer, entries));
+        ICE_CHECK(append_page(&writer->dictionary_page, writer, PQ_DICTIONARY_PAGE,
+                              dictionary->count, PQ_PLAIN_DICTIONARY, entries, codecs, err));
+    }
+    if (writer->hashes.len)
+        ice_parquet_bloom_write(&writer->bloom, &writer->hashes, writer->settings->bloom_false_hits,
+                                writer->format->bloom_size);
     ice_parquet_dictionary_clear(&writer->dictionary);
-    return ICE_OK;
+    ice_buf_clear(&writer->hashes);
+    return ice_buf_check(&writer->bloom, err);
 }
 
 int64_t ice_parquet_leaf_size(const ice_parquet_leaf_writer *writer)
@@ -401,7 +416,7 @@ int64_t ice_parquet_leaf_size(const ice_parquet_leaf_writer *writer)
 size_t ice_parquet_leaf_memory(const ice_parquet_leaf_writer *writer)
 {
     /* Pages grow by doubling, into memory that stays untouched until it is used. */
-    return sizeof *writer + writer->pages.len + writer->dictionary_page.len +
-           writer->definitions.cap + writer->repetitions.cap + writer->values.cap +
-           ice_parquet_dictionary_memory(&writer->dictionary);
+    return sizeof *writer + writer->pages.len + writer->dictionary_page.len + writer->hashes.len +
+           writer->bloom.len + writer->definitions.cap + writer->repetitions.cap +
+           writer->values.cap + ice_parquet_dictionary_memory(&writer->dictionary);
 }

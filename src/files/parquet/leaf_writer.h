@@ -25,6 +25,8 @@ typedef struct ice_parquet_leaf_writer {
     /* The chunk. */
     ice_buf pages;
     ice_buf dictionary_page;
+    ice_buf hashes; /* of the values, until they become `bloom` */
+    ice_buf bloom;
     int64_t expanded_size;
     int64_t level_count;
     int64_t null_count;
@@ -56,7 +58,7 @@ ICE_RESULT ice_parquet_leaf_write(ice_parquet_leaf_writer *writer, const ice_col
                                   const ice_parquet_levels *levels, size_t rows, ice_codecs *codecs,
                                   ice_error *err);
 
-/* Completes `pages` and `dictionary_page`. */
+/* Completes `pages`, `dictionary_page` and `bloom`. */
 ICE_RESULT ice_parquet_leaf_finish(ice_parquet_leaf_writer *writer, ice_codecs *codecs,
                                    ice_error *err);
 

@@ -162,7 +162,7 @@ static void widen_floats(void *out, const ice_type *type, const ice_parquet_node
     }
 }
 
-/* As microseconds they drop their last digits, as they do in Spark. */
+/* As microseconds they drop their last digits and wrap around, as they do in Spark. */
 static bool read_julian(int64_t *out, bool nanos, const uint8_t *in, size_t count)
 {
     int64_t per_day = ICE_MICROS_PER_DAY * (nanos ? 1000 : 1);
@@ -175,7 +175,7 @@ static bool read_julian(int64_t *out, bool nanos, const uint8_t *in, size_t coun
         ice_int128 value = ((ice_int128)day - JULIAN_DAY_OF_1970) * per_day +
                            (nanos ? time : ice_floor_div(time, 1000));
         out[i] = (int64_t)value;
-        if (out[i] != value)
+        if (nanos && out[i] != value)
             return false;
     }
     return true;

@@ -185,6 +185,13 @@ enum pq_page_count {
     PQ_COUNT_PAGES
 };
 
+enum pq_bloom_header {
+    PQ_BLOOM_SIZE = 1,
+    PQ_BLOOM_ALGORITHM,
+    PQ_BLOOM_HASH,
+    PQ_BLOOM_COMPRESSION
+};
+
 enum pq_statistics {
     PQ_STATISTICS_SIGNED_MAX = 1,
     PQ_STATISTICS_SIGNED_MIN,

@@ -181,6 +181,20 @@ static ice_status append_chunk(ice_parquet_writer *writer, ice_thrift *group, si
     return ice_output_write(writer->output, chunk->pages.data, chunk->pages.len, err);
 }
 
+static ice_status append_bloom(ice_parquet_writer *writer, const ice_thrift *group, size_t leaf,
+                               const ice_buf *bloom, ice_error *err)
+{
+    const ice_thrift *chunk = ice_thrift_at(ice_thrift_get(group, PQ_GROUP_CHUNKS), leaf);
+    ice_thrift *column = ice_thrift_get(chunk, PQ_CHUNK_COLUMN);
+
+    if (!bloom->len)
+        return ICE_OK;
+    ice_thrift_set_i64(&writer->builder, column, PQ_COLUMN_BLOOM_OFFSET,
+                       ice_output_size(writer->output));
+    ice_thrift_set_i32(&writer->builder, column, PQ_COLUMN_BLOOM_SIZE, (int32_t)bloom->len);
+    return ice_output_write(writer->output, bloom->data, bloom->len, err);
+}
+
 ice_status ice_parquet_writer_append(ice_parquet_writer *writer, ice_parquet_encoder *encoder,
                                      ice_codecs *codecs, ice_error *err)
 {
@@ -190,8 +204,11 @@ ice_status ice_parquet_writer_append(ice_parquet_writer *writer, ice_parquet_enc
     ice_thrift *group = begin_group(writer, encoder->rows);
     for (size_t i = 0; i < leaf_count(writer); i++)
         ICE_CHECK(append_chunk(writer, group, i, &encoder->leaves[i], err));
+    ICE_CHECK(end_group(writer, group, err));
+    for (size_t i = 0; i < leaf_count(writer); i++)
+        ICE_CHECK(append_bloom(writer, group, i, &encoder->leaves[i].bloom, err));
     ice_parquet_encoder_reset(encoder);
-    return end_group(writer, group, err);
+    return ICE_OK;
 }
 
 /* A copy of a chunk's metadata for its pages at `offset`, without what lies outside them. */
