@@ -13,7 +13,7 @@
 
 static const ice_record_field entry_fields[] = {
     {0, "status", ICE_SLOT_ENUM, ENTRY(status), "rrr", 0},
-    {1, "snapshot_id", ICE_SLOT_LONG, ENTRY(file.snapshot_id), "roo", 0},
+    {1, "snapshot_id", ICE_SLOT_LONG, ENTRY(file.snapshot_id), "ooo", 0},
     {3, "sequence_number", ICE_SLOT_LONG, ENTRY(file.sequence_number), "-oo", 0},
     {4, "file_sequence_number", ICE_SLOT_LONG, ENTRY(file.file_sequence_number), "-oo", 0},
     {2, "data_file", ICE_SLOT_DATA_FILE, 0, "rrr", 0},

@@ -72,11 +72,12 @@ def test_twenty_snapshots_read_the_same_everywhere(icetow, lake, new_lake):
     assert len(after["metadata-log"]) == len(before["metadata-log"])
     assert_true_and_inside(target, "db.t")
     assert read_all(target.spark, versions) == rows
-    assert read_all(target.old_spark, versions) == rows
     assert read_with_pyiceberg(target, snapshots) == pyiceberg_rows
     count = len(target.rows("db.t"))
     target.spark(insert(500, ", 2.50"))
     assert len(target.rows("db.t")) == count + 3
+    # Last, since Iceberg 1.6.1 leaves a read lock on a SQLite catalog.
+    assert read_all(target.old_spark, versions) == rows
 
 
 def create_merge_on_read(lake, version, granularity="file"):
