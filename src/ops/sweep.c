@@ -1,6 +1,7 @@
 #include "ops/sweep.h"
 
 #include "base/uri.h"
+#include "ops/owner.h"
 
 enum {
     /* Between looks at cancellation; enough to keep a store's batches full. */
@@ -10,7 +11,7 @@ enum {
 
 ice_status ice_sweep_check_allowed(const ice_table *table, ice_error *err)
 {
-    if (ice_metadata_property_bool(table->meta, "gc.enabled", true))
+    if (ice_metadata_property_bool(table->meta, ICE_GC_ENABLED, true))
         return ICE_OK;
     return ice_error_set(err, ICE_REFUSED,
                          "%s has gc.enabled=false, so its files may be another table's too, and "

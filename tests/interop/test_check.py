@@ -69,7 +69,7 @@ def test_the_printed_command_repairs_the_damaged_partitions(icetow, lake, tmp_pa
         "dt=2026-08-17",
         "dt=2026-08-18",
     ]
-    printed = icetow("check", "db.t", code=1).out.partition("icetow restore ")[2]
+    printed = icetow("check", "db.t", code=1).out.splitlines()[-1].partition("icetow restore ")[2]
     icetow("restore", tmp_path / "backup", *shlex.split(printed)[1:], "--yes")
     assert [row[0] for row in lake.rows("db.t")] == [1, 2, 3, 4]
 

@@ -312,3 +312,13 @@ def test_a_namespace_goes_on_past_a_table_that_fails(icetow, lake):
     icetow("expire", "nowhere", code=4)
     icetow("expire", "db.nothing", code=4)
     icetow("expire", lake.folder("db.b"), code=2)
+
+
+def test_equality_deletes_go_once_compacted_away(icetow, lake, samples):
+    icetow("migrate", samples / "tables/equality_deletes", "db.t")
+    rows = sorted(icetow("scan", "db.t", "--format", "csv").out.splitlines())
+    assert icetow.json("expire", "db.t", *ALL)["equality_delete_files"] == 0
+    icetow("compact", "db.t", "--all", "--yes")
+    assert icetow.json("expire", "db.t", *ALL)["equality_delete_files"] > 0
+    assert sorted(icetow("scan", "db.t", "--format", "csv").out.splitlines()) == rows
+    assert_holds_just_what_it_needs(lake)

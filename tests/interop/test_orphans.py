@@ -163,11 +163,16 @@ def test_refuses_while_a_shared_registration_may_need_the_files(icetow, lake, ne
     assert_refuses(icetow, lake, "another table's metadata")
 
 
-def test_refuses_when_another_catalog_has_committed_to_the_table(icetow, lake, new_lake):
-    table, other = lake.create("db.t", {"id": [1]}), new_lake()
+def commit_through_another_catalog(lake, other):
+    table = lake.create("db.t", {"id": [1]})
     other.catalog.create_namespace("db")
     other.catalog.register_table("db.t", table.metadata_location)
     other.append("db.t", {"id": [2]})
+    return other
+
+
+def test_refuses_when_another_catalog_has_committed_to_the_table(icetow, lake, new_lake):
+    other = commit_through_another_catalog(lake, new_lake())
     assert_refuses(icetow, lake, "newer than the catalog's")
     other.append("db.t", {"id": [3]})
     lake.append("db.t", {"id": [4]})
@@ -175,10 +180,7 @@ def test_refuses_when_another_catalog_has_committed_to_the_table(icetow, lake, n
 
 
 def test_a_commit_that_lost_its_race_leaves_orphans(icetow, lake, new_lake):
-    table, other = lake.create("db.t", {"id": [1]}), new_lake()
-    other.catalog.create_namespace("db")
-    other.catalog.register_table("db.t", table.metadata_location)
-    other.append("db.t", {"id": [2]})
+    commit_through_another_catalog(lake, new_lake())
     lake.append("db.t", {"id": [3]})
     backdate(lake.warehouse)
     report = icetow.json("orphans", "db.t", "--yes")
@@ -256,3 +258,18 @@ def test_cleans_each_table_of_a_namespace(icetow, lake):
     report = icetow.json("orphans", "db", "--yes")
     assert [len(each["orphans"]) for each in report["tables"]] == [1, 1]
     assert list(lake.warehouse.rglob("stray")) == [lake.folder("other.t") / "stray"]
+
+
+@pytest.mark.parametrize("kind", ["sql", "hadoop"])
+def test_repeated_migrations_leave_a_target_that_can_be_cleaned(icetow, lake, new_lake, kind):
+    table, target = lake.create("db.t", {"id": [0]}), new_lake(kind)
+    for value in range(1, 4):
+        table.overwrite(pyarrow.table({"id": [value]}))
+        icetow("migrate", "db.t", target / "db.t", "--yes")
+    backdate(target.warehouse)
+    report = icetow.json("orphans", target / "db.t", "--yes")
+    assert {each.suffix for each in listed(report)} <= {".json"}
+    icetow("check", target / "db.t", "--deep")
+    table.append(pyarrow.table({"id": [4]}))
+    icetow("migrate", "db.t", target / "db.t", "--yes")
+    assert target.rows("db.t") == [(3,), (4,)]

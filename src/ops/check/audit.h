@@ -8,6 +8,8 @@
 #include "table/reach.h"
 #include "table/read_file.h"
 
+#define ICE_WRONG_SIZE "wrong size"
+
 typedef struct ice_damage {
     const char *problem; /* a literal, such as "missing" */
     const char *uri;

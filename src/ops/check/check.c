@@ -64,7 +64,7 @@ typedef struct findings {
     ICE_VEC(const ice_damage *) damage;
     ice_map files_by_partition;
     ICE_VEC(ice_partition) partitions; /* in the map's order */
-    int64_t current_metadata, current_statistics, in_history;
+    int64_t current_metadata, current_statistics, in_history, of_wrong_size;
 } findings;
 
 static int compare_damage(const void *a, const void *b)
@@ -99,6 +99,7 @@ static ice_status sort_out(findings *found, const ice_audit *audit, ice_error *e
     ICE_VEC_SORT(&found->damage, compare_damage);
     for (size_t i = 0; i < found->damage.count; i++) {
         const ice_reached *file = found->damage.items[i]->file;
+        found->of_wrong_size += strcmp(found->damage.items[i]->problem, ICE_WRONG_SIZE) == 0;
         if (!found->damage.items[i]->is_current)
             found->in_history++;
         else if (file->spec)
@@ -162,11 +163,14 @@ static ice_status advise_restoring(ice_report *report, ice_audit *audit, const f
 
 static void advise_on_other_damage(ice_report *report, const findings *found)
 {
+    if (found->of_wrong_size)
+        ice_report_note(report, "If a file of the wrong size still reads, only its record is "
+                                "stale, and 'icetow migrate' makes a copy with true sizes.");
     if (found->current_metadata)
         ice_report_note(report,
                         "The current snapshot's manifests are damaged. Put those files back "
                         "from a copy, or use 'icetow rollback' to return to a snapshot "
-                        "without them. 'icetow migrate' corrects stale sizes as it copies.");
+                        "without them.");
     if (found->current_statistics)
         ice_report_note(report, "Statistics files hold no rows; compute the statistics again.");
     if (found->in_history)

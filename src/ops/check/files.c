@@ -112,7 +112,7 @@ static ice_status check_file(void *context, size_t index, int worker, ice_error 
         char detail[96];
         (void)snprintf(detail, sizeof detail, "%" PRId64 " bytes, recorded as %" PRId64, size,
                        file->size);
-        ICE_CHECK(ice_audit_damage(audit, file->path, "wrong size", detail, err));
+        ICE_CHECK(ice_audit_damage(audit, file->path, ICE_WRONG_SIZE, detail, err));
     } else if (rc == ICE_OK && audit->deep && file->spec && file->format != ICE_FORMAT_PUFFIN) {
         if (file->format == ICE_FORMAT_PARQUET)
             rc = decode(audit, state, file, &failure);

@@ -8,7 +8,7 @@
 #include "icetow/display.h"
 #include "ops/age.h"
 #include "ops/each_table.h"
-#include "ops/orphans/neighbours.h"
+#include "ops/orphans/sharing.h"
 #include "ops/orphans/spelling.h"
 #include "ops/session.h"
 
@@ -180,7 +180,7 @@ static ice_status find_orphans(orphans_plan *orphans, request *asked, ice_error 
     ice_progress_end(table->runtime);
     ICE_TRY(rc);
     ICE_TRY(ice_sweep_reload(sweep, err));
-    ICE_TRY(ice_stray_metadata_check(sweep, err));
+    ICE_TRY(ice_sharing_check_metadata(sweep, err));
     ICE_TRY(spare_aliases(&list, asked, err));
     drop_spared_and_young(orphans);
     ICE_VEC_SORT(&sweep->files, compare_uris);
@@ -309,7 +309,8 @@ static ice_status make_plan(orphans_plan *orphans, const char *name, request *as
     ICE_CHECK(sweep_uploads(orphans, true, err));
     plan->needs_confirmation = sweep->files.count || orphans->uploads;
     if (plan->needs_confirmation)
-        ICE_CHECK(ice_neighbours_check(&asked->neighbours, sweep->table, orphans->folder, err));
+        ICE_CHECK(
+            ice_sharing_check_catalog(&asked->neighbours, sweep->table, orphans->folder, err));
     return describe(plan->report, orphans, "Will delete", err);
 }
 

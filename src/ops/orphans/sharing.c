@@ -1,82 +1,8 @@
-#include "ops/orphans/neighbours.h"
-
-#include <strings.h>
+#include "ops/orphans/sharing.h"
 
 #include "base/uri.h"
-#include "ops/list.h"
 
 /* Other tables in the catalog */
-
-static const char *keep_resolved(ice_arena *arena, const ice_table *table, const char *path)
-{
-    const char *copy = path ? ice_arena_strdup(arena, path) : NULL;
-    return copy ? ice_table_resolve(arena, table, copy) : NULL;
-}
-
-static ice_status note_folders(ice_neighbour *other, const ice_table *table, ice_error *err)
-{
-    ice_arena *arena = &other->arena;
-    other->location = keep_resolved(arena, table, table->meta->location);
-    other->data_folder = keep_resolved(arena, table, ice_metadata_data_folder(arena, table->meta));
-    other->metadata_folder = keep_resolved(arena, table, ice_metadata_folder(arena, table->meta));
-    ICE_CHECK_ALLOC(other->location && other->data_folder && other->metadata_folder);
-    return ICE_OK;
-}
-
-static ice_status load_neighbour(void *context, size_t index, int worker, ice_error *err)
-{
-    (void)worker;
-    ice_neighbours *all = context;
-    ice_neighbour *other = &all->tables.items[index];
-    ice_table *table;
-    const char *pointer;
-
-    if (!other->ident.name)
-        return ICE_OK;
-    ice_status rc = ice_table_open(&table, all->catalog, other->ident, err);
-    if (rc == ICE_OK)
-        rc = note_folders(other, table, err);
-    ice_table_free(table);
-    if (rc == ICE_OK || rc == ICE_CANCELLED || rc == ICE_NO_MEMORY)
-        return rc;
-
-    /* A table that we can't read still shows where its metadata is. */
-    rc = ice_catalog_locate(&pointer, &other->arena, all->catalog, other->ident, err);
-    if (rc != ICE_OK)
-        return rc == ICE_IO || rc == ICE_CANCELLED || rc == ICE_NO_MEMORY ? rc : ICE_OK;
-    other->location = other->data_folder = other->metadata_folder =
-        ice_uri_parent(&other->arena, pointer);
-    ICE_CHECK_ALLOC(other->location);
-    return ICE_OK;
-}
-
-static ice_status load_neighbours(ice_neighbours *all, const ice_table *table, ice_error *err)
-{
-    ice_idents idents = {0};
-    ice_status rc = ice_list_contents(&idents, &all->arena, table->catalog, NULL, true, err);
-
-    if (rc == ICE_DENIED) {
-        const char *space = ice_arena_strdup(&all->arena, table->ident.space);
-        ICE_TRY_ALLOC(space);
-        ice_warn(table->runtime,
-                 "not all of the catalog may be listed, so some tables are known only by the "
-                 "metadata files in the folder");
-        rc = ice_list_contents(&idents, &all->arena, table->catalog, space, false, err);
-    }
-    ICE_TRY(rc);
-    all->catalog = table->catalog;
-    for (size_t i = 0; i < idents.count; i++)
-        ICE_TRY_ALLOC(ICE_VEC_PUSH(&all->tables, (ice_neighbour){.ident = idents.items[i]}));
-    ICE_TRY(ice_parallel_for(table->runtime, all->tables.count, ice_table_read_width(table),
-                             load_neighbour, all, err));
-done:
-    ICE_VEC_CLEAR(&idents);
-    if (rc != ICE_OK) {
-        ice_error_prefix(err, "looking for other tables in the same folder");
-        ice_neighbours_clear(all);
-    }
-    return rc;
-}
 
 /* One cluster has many names, so only buckets tell stores apart. */
 static bool may_be_below(const char *uri, const char *folder)
@@ -92,23 +18,14 @@ static bool overlap(const char *a, const char *b)
     return may_be_below(a, b) || may_be_below(b, a);
 }
 
-static bool is_entry_of(ice_ident ident, const ice_table *table)
-{
-    const char *type = ice_catalog_type(table->catalog);
-    bool folds_case = strcmp(type, "hive") == 0 || strcmp(type, "glue") == 0;
-    int (*compare)(const char *, const char *) = folds_case ? strcasecmp : strcmp;
-    return compare(ident.space, table->ident.space) == 0 &&
-           compare(ident.name, table->ident.name) == 0;
-}
-
-ice_status ice_neighbours_check(ice_neighbours *neighbours, const ice_table *table,
-                                const char *folder, ice_error *err)
+ice_status ice_sharing_check_catalog(ice_neighbours *neighbours, const ice_table *table,
+                                     const char *folder, ice_error *err)
 {
     if (!neighbours->catalog)
-        ICE_CHECK(load_neighbours(neighbours, table, err));
+        ICE_CHECK(ice_neighbours_load(neighbours, table->catalog, table->ident.space, err));
     for (size_t i = 0; i < neighbours->tables.count; i++) {
         const ice_neighbour *other = &neighbours->tables.items[i];
-        if (other->location && !is_entry_of(other->ident, table) &&
+        if (!ice_neighbour_is(neighbours, other, table->ident) &&
             (may_be_below(other->location, folder) || overlap(other->data_folder, folder) ||
              overlap(other->metadata_folder, folder)))
             return ice_error_set(err, ICE_REFUSED,
@@ -117,15 +34,6 @@ ice_status ice_neighbours_check(ice_neighbours *neighbours, const ice_table *tab
                                  other->ident.space, other->ident.name, folder);
     }
     return ICE_OK;
-}
-
-void ice_neighbours_clear(ice_neighbours *neighbours)
-{
-    for (size_t i = 0; i < neighbours->tables.count; i++)
-        ice_arena_clear(&neighbours->tables.items[i].arena);
-    ICE_VEC_CLEAR(&neighbours->tables);
-    ice_arena_clear(&neighbours->arena);
-    neighbours->catalog = NULL;
 }
 
 /* Metadata files in the folder */
@@ -257,7 +165,7 @@ done:
     return rc == ICE_NO_FILE ? ICE_OK : rc;
 }
 
-ice_status ice_stray_metadata_check(const ice_sweep *sweep, ice_error *err)
+ice_status ice_sharing_check_metadata(const ice_sweep *sweep, ice_error *err)
 {
     const ice_table *table = sweep->table;
     const json_object *log = ice_json_get(table->meta->json, "metadata-log");
