@@ -253,6 +253,7 @@ static int run_parsed(cli_sql *self)
     size_t count = 0;
     int code = CLI_EXIT_FAILED;
 
+    call->json = cli_flag(call, "json");
     if (cli_flag(call, "help")) {
         cli_print_help(stdout, &cli_sql_command);
         code = cli_finish_output(CLI_EXIT_DONE);

@@ -400,6 +400,7 @@ static ice_status count_rows(const job *self, ice_relation *relation, ice_error 
     ice_status rc;
 
     relation->selection->filter = relation->filter;
+    ICE_TRY(ice_selection_plan(relation->selection, err));
     ICE_TRY(ice_selection_tally(&tally, relation->selection, &keys, NULL, NULL, err));
     ICE_TRY(list_keys(self, ice_groups_keys(tally.groups), err));
     for (size_t group = 0; group < listing->length; group++) {

@@ -261,19 +261,20 @@ static ice_status run_insert(ice_execution *run, const ice_statement *statement,
     return insert(run, self, insertion, err);
 }
 
-/* A target that can't be found fails the DELETE too: it may be the same table, mistyped. */
-static ice_status inserts_into(bool *same, ice_execution *run, const insert_statement *next,
-                               const ice_table *table, ice_error *err)
+/* Sets `ran_next`. A target that can't be found fails the DELETE too: it may be the same table,
+ * mistyped. */
+static ice_status check_next_target(ice_execution *run, const insert_statement *next,
+                                    const ice_table *table, ice_error *err)
 {
     ice_table *other = NULL;
     ice_place place;
 
+    run->ran_next = true;
     ICE_CHECK(ice_sql_find_table(&place, run, NULL, next->table, err));
-    *same = strcmp(place.text, table->name) == 0;
-    if (*same)
+    if (strcmp(place.text, table->name) == 0)
         return ICE_OK;
     ICE_CHECK(ice_sql_open_table(&other, run, next->table, err));
-    *same = strcmp(other->state.metadata_location, table->state.metadata_location) == 0;
+    run->ran_next = strcmp(other->state.metadata_location, table->state.metadata_location) == 0;
     return ICE_OK;
 }
 
@@ -291,8 +292,7 @@ static ice_status run_delete(ice_execution *run, const ice_statement *statement,
     insertion.removed = relation.filter;
     if (statement->next && statement->next->kind->run == run_insert) {
         const insert_statement *next = (const insert_statement *)statement->next;
-        run->ran_next = true;
-        ICE_CHECK(inserts_into(&run->ran_next, run, next, insertion.table, err));
+        ICE_CHECK(check_next_target(run, next, insertion.table, err));
         if (run->ran_next)
             return insert(run, next, insertion, err);
     }
