@@ -123,7 +123,8 @@ int cli_usage_error(cli_call *call, const char *format, ...) __attribute__((form
 bool cli_open_session(cli_call *call, ice_session_options options);
 void cli_close_session(cli_call *call);
 
-/* Writes a line to standard error after the program's name, made safe for a terminal. */
+/* Writes a line to standard error after the program's name, made safe for a terminal. Further
+ * lines must be indented by two spaces. */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 extern const cli_command cli_check_command, cli_compact_command, cli_copy_command,

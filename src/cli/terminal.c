@@ -44,6 +44,19 @@ void cli_stop_progress(void)
     funlockfile(stderr);
 }
 
+/* Only an indented line continues a message, so a name can't pass for a message of its own. */
+static void print_lines(char *message)
+{
+    for (char *line = message, *end; line; line = end ? end + 1 : NULL) {
+        end = strstr(line, "\n  ");
+        if (end)
+            *end = '\0';
+        char *shown = ice_display_text(line);
+        fprintf(stderr, "%s%s\n", line == message ? "icetow: " : "", shown ? shown : "...");
+        free(shown);
+    }
+}
+
 void cli_say(const char *format, ...)
 {
     char *message;
@@ -53,13 +66,14 @@ void cli_say(const char *format, ...)
     if (vasprintf(&message, format, args) < 0)
         message = NULL;
     va_end(args);
-    char *shown = message ? ice_display_text(message) : NULL;
 
     flockfile(stderr);
     erase_progress();
-    fprintf(stderr, "icetow: %s\n", shown ? shown : "out of memory");
+    if (message)
+        print_lines(message);
+    else
+        fputs("icetow: out of memory\n", stderr);
     funlockfile(stderr);
-    free(shown);
     free(message);
 }
 

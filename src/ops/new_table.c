@@ -65,14 +65,6 @@ static ice_status gather_properties(json_object *into, ice_arena *arena, const c
     return ice_config_catalog_prefixed(into, config, catalog, "table-override.", err);
 }
 
-static bool needs_version_3(const ice_field *field)
-{
-    bool needs = field->initial_default || field->write_default;
-    for (size_t i = 0; !needs && i < field->type->field_count; i++)
-        needs = needs_version_3(&field->type->fields[i]);
-    return needs || ice_type_format_version(field->type) > 2;
-}
-
 /* Takes format-version, which is how Spark asks for one, out of `properties`. */
 static ice_status choose_version(int64_t *out, json_object *properties, const ice_type *columns,
                                  const ice_table_design *design, ice_error *err)
@@ -91,9 +83,9 @@ static ice_status choose_version(int64_t *out, json_object *properties, const ic
                              (long long)*out);
     for (size_t i = 0; *out < 3 && i < columns->field_count; i++) {
         const ice_field *column = &columns->fields[i];
-        if (needs_version_3(column))
+        if (ice_type_format_version(column->type) > 2)
             return ice_error_set(err, ICE_INVALID,
-                                 "column %s has a type or a default that needs format version 3; "
+                                 "column %s has a type that needs format version 3; "
                                  "add --format-version 3",
                                  column->name);
     }
@@ -119,8 +111,26 @@ static ice_status choose_location(const char **out, ice_arena *arena, ice_catalo
     return ICE_OK;
 }
 
-static bool add_schema(ice_change *change, json_object *schema, int32_t last_column_id)
+/* They need version 3, and speak only of older files, which a new table does not have. */
+static void drop_initial_defaults(json_object *type)
 {
+    static const char *const nested[] = {"element", "key", "value"};
+    json_object *fields = ice_json_get(type, "fields");
+
+    for (size_t i = 0; i < ice_json_length(fields); i++) {
+        json_object_object_del(ice_json_at(fields, i), "initial-default");
+        drop_initial_defaults(ice_json_get(ice_json_at(fields, i), "type"));
+    }
+    for (size_t i = 0; type && i < ICE_COUNT(nested); i++)
+        drop_initial_defaults(ice_json_get(type, nested[i]));
+}
+
+/* Takes over `schema`. */
+static bool add_schema(ice_change *change, json_object *schema, int32_t last_column_id,
+                       int64_t version)
+{
+    if (version < 3)
+        drop_initial_defaults(schema);
     json_object *update = ice_change_update(change, "add-schema");
     return ice_json_set(update, "schema", schema) && ice_json_set_int(schema, "schema-id", 0) &&
            ice_json_set_int(update, "last-column-id", last_column_id) &&
@@ -224,7 +234,7 @@ ice_status ice_create_change(ice_change *out, ice_catalog *catalog, ice_ident ta
                                    "format-version", version) &&
                   add_schema(out,
                              like ? ice_json_copy(like_schema->json) : ice_type_to_json(columns),
-                             last_column_id));
+                             last_column_id, version));
     ICE_TRY(add_spec(out, &spec, columns, err));
     ICE_TRY_ALLOC(
         add_sort_order(out, like ? like->sort_order : NULL, columns) &&

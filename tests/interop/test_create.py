@@ -1,9 +1,10 @@
 import datetime
 import decimal
+import json
 
 import pytest
 
-from support.lake import fingerprint
+from support.lake import fingerprint, local_path
 
 COLUMNS = (
     "id bigint NOT NULL COMMENT 'the key', ts timestamp, wall timestamp_ntz, price decimal(9,2), "
@@ -68,6 +69,18 @@ def test_like_keeps_the_layout_but_not_the_paths(icetow, lake, tmp_path):
     assert b.properties["k"] == "v" and not {"write.data.path", "gc.enabled"} & set(b.properties)
     lake.spark("INSERT INTO db.b VALUES (1, 2, TIMESTAMP '2026-08-18', 'x')")
     assert lake.data_files("db.b")[0].is_relative_to(lake.folder("db.b"))
+
+
+@pytest.mark.parametrize(("version", "initial_default"), [(2, None), (3, 7)])
+def test_like_keeps_initial_defaults_only_where_they_are_legal(
+    icetow, lake, version, initial_default
+):
+    file = local_path(lake.create("db.a", {"point": [[{"x": 1}]]}).metadata_location)
+    metadata = json.loads(file.read_text())
+    metadata["schemas"][0]["fields"][0]["type"]["element"]["fields"][0]["initial-default"] = 7
+    file.write_text(json.dumps(metadata))
+    icetow("create", "db.b", "--like", "db.a", "--format-version", version)
+    assert lake.table("db.b").schema().find_field(3).initial_default == initial_default
 
 
 def test_catalog_defaults_and_overrides_apply(icetow, lake):
