@@ -66,7 +66,7 @@ static ice_status gather_properties(json_object *into, ice_arena *arena, const c
 }
 
 /* Takes format-version, which is how Spark asks for one, out of `properties`. */
-static ice_status choose_version(int64_t *out, json_object *properties, const ice_type *columns,
+static ice_status choose_version(int64_t *out, json_object *properties,
                                  const ice_table_design *design, ice_error *err)
 {
     const char *property = ice_json_string(properties, "format-version");
@@ -81,14 +81,6 @@ static ice_status choose_version(int64_t *out, json_object *properties, const ic
     if (*out < 1 || *out > ICE_FORMAT_VERSION_MAX)
         return ice_error_set(err, ICE_UNSUPPORTED, "format version %lld is not one of 1, 2 and 3",
                              (long long)*out);
-    for (size_t i = 0; *out < 3 && i < columns->field_count; i++) {
-        const ice_field *column = &columns->fields[i];
-        if (ice_type_format_version(column->type) > 2)
-            return ice_error_set(err, ICE_INVALID,
-                                 "column %s has a type that needs format version 3; "
-                                 "add --format-version 3",
-                                 column->name);
-    }
     return ICE_OK;
 }
 
@@ -125,12 +117,25 @@ static void drop_initial_defaults(json_object *type)
         drop_initial_defaults(ice_json_get(type, nested[i]));
 }
 
-/* Takes over `schema`. */
-static bool add_schema(ice_change *change, json_object *schema, int32_t last_column_id,
-                       int64_t version)
+static ice_status fit_below_version_3(json_object *schema, ice_arena *arena, ice_error *err)
 {
-    if (version < 3)
-        drop_initial_defaults(schema);
+    const ice_type *columns;
+
+    drop_initial_defaults(schema);
+    ICE_CHECK(ice_type_from_json(&columns, arena, schema, err));
+    for (size_t i = 0; i < columns->field_count; i++) {
+        if (ice_type_format_version(columns->fields[i].type) > 2)
+            return ice_error_set(err, ICE_INVALID,
+                                 "column %s has a type that needs format version 3; add "
+                                 "--format-version 3",
+                                 columns->fields[i].name);
+    }
+    return ICE_OK;
+}
+
+/* Takes over `schema`. */
+static bool add_schema(ice_change *change, json_object *schema, int32_t last_column_id)
+{
     json_object *update = ice_change_update(change, "add-schema");
     return ice_json_set(update, "schema", schema) && ice_json_set_int(schema, "schema-id", 0) &&
            ice_json_set_int(update, "last-column-id", last_column_id) &&
@@ -211,6 +216,7 @@ ice_status ice_create_change(ice_change *out, ice_catalog *catalog, ice_ident ta
     int32_t last_column_id = like ? like->last_column_id : 0;
     ice_spec spec = like ? *like->spec : (ice_spec){0};
     json_object *properties = json_object_new_object();
+    json_object *schema = NULL;
     ice_arena arena = {0};
     const char *location = NULL;
     int64_t version;
@@ -224,7 +230,10 @@ ice_status ice_create_change(ice_change *out, ice_catalog *catalog, ice_ident ta
     else if (design->options.partition_by)
         ICE_TRY(ice_spec_from_text(&spec, &arena, design->options.partition_by, columns, err));
     ICE_TRY(gather_properties(properties, &arena, ice_catalog_name(catalog), config, design, err));
-    ICE_TRY(choose_version(&version, properties, columns, design, err));
+    ICE_TRY(choose_version(&version, properties, design, err));
+    ICE_TRY_ALLOC(schema = like ? ice_json_copy(like_schema->json) : ice_type_to_json(columns));
+    if (version < 3)
+        ICE_TRY(fit_below_version_3(schema, &arena, err));
     ICE_TRY(choose_location(&location, &arena, catalog, table, design->options.location, err));
 
     ICE_TRY_ALLOC(ice_change_require(out, "assert-create") &&
@@ -232,9 +241,7 @@ ice_status ice_create_change(ice_change *out, ice_catalog *catalog, ice_ident ta
                                       ice_uuid_random().text) &&
                   ice_json_set_int(ice_change_update(out, "upgrade-format-version"),
                                    "format-version", version) &&
-                  add_schema(out,
-                             like ? ice_json_copy(like_schema->json) : ice_type_to_json(columns),
-                             last_column_id, version));
+                  add_schema(out, json_object_get(schema), last_column_id));
     ICE_TRY(add_spec(out, &spec, columns, err));
     ICE_TRY_ALLOC(
         add_sort_order(out, like ? like->sort_order : NULL, columns) &&
@@ -243,6 +250,7 @@ ice_status ice_create_change(ice_change *out, ice_catalog *catalog, ice_ident ta
         ICE_TRY_ALLOC(ice_json_set(ice_change_update(out, "set-properties"), "updates",
                                    json_object_get(properties)));
 done:
+    json_object_put(schema);
     json_object_put(properties);
     ice_arena_clear(&arena);
     return rc;

@@ -9,9 +9,6 @@
 #include "ops/plan.h"
 #include "ops/session.h"
 
-#define ICE_GC_ENABLED "gc.enabled"
-#define ICE_DELETE_OLD_METADATA "write.metadata.delete-after-commit.enabled"
-
 typedef enum step {
     STEP_NEW,
     STEP_NONE, /* the table is registered as asked */
