@@ -9,6 +9,9 @@
 #include "base/vec.h"
 #include "codec/compress.h"
 
+/* No common writer ends a block before this size, except for its last. */
+#define ICE_AVRO_LEAST_FULL_BLOCK 16000
+
 typedef enum ice_avro_kind {
     ICE_AVRO_NULL,
     ICE_AVRO_BOOLEAN,
@@ -105,6 +108,7 @@ typedef struct ice_avro_file {
 
     ice_cursor blocks;
     ice_cursor records; /* in the current block */
+    size_t block_size;  /* of the current or last one, unpacked */
     int64_t records_left;
     ice_buf plain;
     ice_codecs codecs;

@@ -113,6 +113,7 @@ static ice_status read_block(ice_avro_file *file, ice_error *err)
         block = ice_buf_slice(&file->plain);
     }
     file->records = ice_cursor_of(block);
+    file->block_size = block.len;
     if ((uint64_t)file->records_left > block.len)
         ice_cursor_fail(&file->records);
     return ICE_OK;

@@ -194,6 +194,8 @@ static ice_status find_files(expire_plan *expire, ice_error *err)
     ice_reach expiring = {0};
     ice_status rc = ice_reach_walk(&sweep->needed, table,
                                    &(ice_reach_options){is_staying, .context = expire}, err);
+    if (rc == ICE_OK)
+        rc = ice_reach_check_certain(&sweep->needed, err);
     if (rc != ICE_OK) {
         ice_error_append(err, ". Nothing was changed; 'icetow check' looks for damage");
         return rc;

@@ -34,6 +34,7 @@ ice_status ice_sweep_reload(ice_sweep *sweep, ice_error *err)
     ICE_TRY(ice_table_refresh(sweep->table, err));
     ICE_TRY(ice_sweep_check_allowed(sweep->table, err));
     ICE_TRY(ice_reach_walk(&sweep->needed, sweep->table, NULL, err));
+    ICE_TRY(ice_reach_check_certain(&sweep->needed, err));
     /* By name alone, which holds however the new reference spells the path. */
     for (size_t i = known; i < needed->entries.count; i++) {
         const char *uri = (const char *)needed->entries.items[i].key.data;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/uri.h"
+#include "codec/avro.h"
 #include "table/table.h"
 
 ice_status ice_table_read_file(ice_buf *out, const ice_table *table, const char *path,
@@ -38,33 +39,35 @@ static ice_status list_named_manifests(ice_manifest_list *out, const ice_snapsho
     return ICE_OK;
 }
 
-/* Avro has no end marker, so a list cut after its header or a block reads as a shorter one. */
-static ice_status check_list_is_whole(const ice_manifest_list *list, const ice_snapshot *snapshot,
-                                      ice_error *err)
+/* Whether the list has fewer data or delete files than the snapshot's summary counts. */
+static bool falls_short(const ice_manifest_list *list, const ice_snapshot *snapshot, bool deletes)
 {
-    int64_t recorded, listed = 0;
-    if (!ice_text_to_int(&recorded, ice_json_string(snapshot->summary, "total-data-files")))
-        return ICE_OK;
-    for (size_t i = 0; i < list->manifests.count; i++) {
+    int64_t missing;
+    const char *key = deletes ? "total-delete-files" : "total-data-files";
+    if (!ice_text_to_int(&missing, ice_json_string(snapshot->summary, key)))
+        return false;
+    for (size_t i = 0; missing > 0 && i < list->manifests.count; i++) {
         const ice_manifest_file *row = &list->manifests.items[i];
         if (row->added_files < 0 || row->existing_files < 0)
-            return ICE_OK;
-        if (!row->holds_deletes)
-            listed +=
+            return false;
+        if (row->holds_deletes == deletes)
+            missing -=
                 ICE_MIN(row->added_files, INT32_MAX) + ICE_MIN(row->existing_files, INT32_MAX);
     }
-    /* Summaries drift in some writers, so a small difference alone proves nothing. A list that
-     * lacks the snapshot's own manifests, or has none, does. */
-    int64_t added = 0;
-    bool has_own = false;
-    ice_text_to_int(&added, ice_json_string(snapshot->summary, "added-data-files"));
-    for (size_t i = 0; i < list->manifests.count; i++)
-        has_own |= list->manifests.items[i].added_snapshot_id == snapshot->id;
-    if (listed < recorded && (list->manifests.count == 0 || (added > 0 && !has_own)))
+    return missing > 0;
+}
+
+/* Avro has no end marker, so a list cut after its header or a block reads as a shorter one. A
+ * shortfall alone proves nothing, since summaries drift in some writers. */
+static ice_status check_list_is_whole(ice_manifest_list *list, const ice_snapshot *snapshot,
+                                      ice_error *err)
+{
+    if (!falls_short(list, snapshot, false) && !falls_short(list, snapshot, true))
+        return ICE_OK;
+    if (!list->manifests.count)
         return ice_error_set(err, ICE_CORRUPT,
-                             "it lists %" PRId64 " data files where its snapshot has %" PRId64
-                             "; it may be truncated",
-                             listed, recorded);
+                             "it lists none of its snapshot's files; it may be truncated");
+    list->may_be_cut = list->origin->block_size >= ICE_AVRO_LEAST_FULL_BLOCK;
     return ICE_OK;
 }
 

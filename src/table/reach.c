@@ -106,6 +106,8 @@ static ice_status walk_snapshot(void *context, size_t index, int worker, ice_err
 
     ice_status rc = ice_table_read_manifest_list(&list, w->table, snapshot, err);
     pthread_mutex_lock(&w->lock);
+    if (list.may_be_cut)
+        w->reach->doubted = snapshot;
     for (size_t i = 0; rc == ICE_OK && i < list.manifests.count; i++)
         rc = reach_manifest(w, &list.manifests.items[i], err);
     pthread_mutex_unlock(&w->lock);
@@ -180,6 +182,16 @@ done:
     ice_map_clear(&w.seen_manifests);
     ice_arena_clear(&w.scratch);
     return rc;
+}
+
+ice_status ice_reach_check_certain(const ice_reach *reach, ice_error *err)
+{
+    if (!reach->doubted)
+        return ICE_OK;
+    return ice_error_set(err, ICE_CORRUPT,
+                         "manifest list %s has fewer files than its snapshot counts, so it may be "
+                         "truncated, and no file is deleted while that snapshot is kept",
+                         reach->doubted->manifest_list);
 }
 
 ice_status ice_reach_find(const ice_reached **out, const ice_reach *reach, const char *uri,

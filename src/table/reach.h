@@ -31,6 +31,7 @@ typedef struct ice_reached {
 /* Starts as {0}. `files` maps canonical resolved URIs to ice_reached, each file once. */
 typedef struct ice_reach {
     ice_map files;
+    const ice_snapshot *doubted; /* one whose manifest list may be cut short */
     ice_arena arena;
 } ice_reach;
 
@@ -50,6 +51,9 @@ typedef struct ice_reach_options {
  * `out` already has are not read again. */
 ICE_RESULT ice_reach_walk(ice_reach *out, const ice_table *table, const ice_reach_options *options,
                           ice_error *err);
+
+/* ICE_CORRUPT if the walk has a doubt. Call it before deleting what was not reached. */
+ICE_RESULT ice_reach_check_certain(const ice_reach *reach, ice_error *err);
 
 /* Looks up a resolved URI in any spelling; *out is NULL if it was not reached. */
 ICE_RESULT ice_reach_find(const ice_reached **out, const ice_reach *reach, const char *uri,

@@ -5,6 +5,7 @@ import pyarrow.parquet
 import pytest
 
 from support.lake import fingerprint, local_path
+from support.manifests import edit_avro
 from support.terminal import Terminal
 from support.upkeep import (
     DAY_MS,
@@ -202,6 +203,20 @@ def test_nothing_changes_if_a_kept_manifest_is_damaged(icetow, lake, which, dama
         path.write_bytes(header + (b"\x02junk" if damage == "garbled" else b""))
     before = fingerprint(lake.warehouse)
     assert path.name in icetow("expire", "db.t", *ALL, code=1).err
+    assert fingerprint(lake.warehouse) == before
+
+
+def test_nothing_is_deleted_if_a_kept_list_is_cut_between_blocks(icetow, lake):
+    def cut_after_a_full_block(schema, rows):
+        schema["fields"].append({"name": "padding", "type": "string", "field-id": 590})
+        rows[:] = [{**rows[0], "padding": "x" * 20_000}]
+
+    appended(lake, [2, 1])
+    listed = lake.table("db.t").current_snapshot().manifest_list
+    edit_avro(listed, cut_after_a_full_block)
+    before = fingerprint(lake.warehouse)
+    assert "truncated" in icetow("expire", "db.t", *ALL, code=1).err
+    assert "truncated" in icetow("orphans", "db.t", "--yes", code=1).err
     assert fingerprint(lake.warehouse) == before
 
 
