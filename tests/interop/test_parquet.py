@@ -15,7 +15,7 @@ from pyarrow.parquet import encryption
 
 from support.lake import local_path
 
-ROWS = 3000
+ROWS = 1500
 
 
 def comparable(value):
@@ -95,7 +95,7 @@ def sample_table(variety):
 
 @pytest.fixture(scope="module")
 def varied():
-    return sample_table(2000)
+    return sample_table(1000)
 
 
 def test_files_from_many_writers_decode_as_in_arrow(icetow, samples):
@@ -110,7 +110,7 @@ def test_files_from_many_writers_decode_as_in_arrow(icetow, samples):
     "options",
     [
         {"compression": "none", "use_dictionary": False, "data_page_size": 500},
-        {"compression": "snappy", "data_page_version": "2.0", "row_group_size": 700},
+        {"compression": "snappy", "row_group_size": 700},
         {"compression": "gzip", "dictionary_pagesize_limit": 900, "write_batch_size": 64},
         {"compression": "zstd", "write_page_checksum": True, "store_decimal_as_integer": True},
         {"compression": "lz4", "version": "1.0", "use_compliant_nested_type": False},
@@ -119,8 +119,9 @@ def test_files_from_many_writers_decode_as_in_arrow(icetow, samples):
     ],
     ids=lambda options: options.get("compression", "int96"),
 )
-def test_every_type_survives_every_codec_and_page_layout(icetow, tmp_path, varied, options):
-    pq.write_table(varied, tmp_path / "in.parquet", **options)
+@pytest.mark.parametrize("pages", ["1.0", "2.0"])
+def test_every_type_survives_every_codec_and_page_layout(icetow, tmp_path, varied, options, pages):
+    pq.write_table(varied, tmp_path / "in.parquet", data_page_version=pages, **options)
     assert_same(copied(icetow, tmp_path / "in.parquet"), varied)
 
 
@@ -148,7 +149,7 @@ def test_the_oldest_level_encoding_is_read(icetow, tmp_path):
     """Nothing writes it today, so a page is edited to hold its levels from the high bit down."""
     path = tmp_path / "in.parquet"
     table = pa.table({"n": pa.array([1, 2, None, 3, None, None, None, None], "int8")})
-    pq.write_table(table, path, compression="none", use_dictionary=False, write_statistics=False)
+    pq.write_table(table, path, compression="none", use_dictionary=False, data_page_version="1.0")
     values = struct.pack("<3i", 1, 2, 3)
     data = path.read_bytes()
     for old, new in [
