@@ -5,6 +5,7 @@ import decimal
 import gzip
 import json
 import re
+import resource
 import signal
 import subprocess
 import time
@@ -135,6 +136,17 @@ def test_a_late_bad_value_leaves_no_file_behind(icetow, lake, write):
     text = "n\n" + "".join(f"{n * n}\n" for n in range(400_000)) + "oops\n"
     assert "line 400002" in icetow("load", "db.t", write("a.csv", text), code=1).err
     assert fingerprint(lake.warehouse) == before
+
+
+def test_a_write_that_fails_leaves_no_file_behind(icetow, lake, write):
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+    write("a.csv", "big,id\n" + "".join(f"{n > 9},{uuid.uuid4()}\n" for n in range(50_000)))
+    command = ("load", "db.t", "a.csv", "--create", "--partition-by=big")
+    assert "File too large" in icetow(*command, code=1, preexec_fn=limit_file_size).err
+    assert fingerprint(lake.warehouse) == {}
 
 
 def test_an_interrupt_ends_a_load_that_waits_for_input(icetow, lake):

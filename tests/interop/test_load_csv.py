@@ -248,6 +248,23 @@ def test_a_name_like_two_columns_is_refused(load):
     assert "like several" in load("a b\n1\n", schema="a_b int, ab int", code=1).err
 
 
+@pytest.mark.full
+def test_mangled_files_load_or_fail_cleanly(icetow, lake):
+    chance = random.Random(1)
+    icetow("create", "db.t", "--schema", SCHEMA)
+    texts = [each if isinstance(each, bytes) else each.encode() for each in VARIANTS.values()]
+    for _ in range(400):
+        text = bytearray(chance.choice(texts))
+        for _ in range(chance.randint(1, 4)):
+            at = chance.randrange(len(text))
+            text[at : at + chance.randrange(4)] = chance.choices(b'",;\n\r\\ -.:/09e\0\xff', k=2)
+        (icetow.home / "a.csv").write_bytes(text)
+        table = chance.choice([["db.t"], ["db.new", "--create"]])
+        option = chance.choice(["--backslash-escapes", "--no-header", "--decimal-mark=,", "--yes"])
+        result = icetow("load", *table, "a.csv", option, "--dry-run", code=None)
+        assert result.code == 0 or "a.csv" in result.err, result.err
+
+
 def test_an_unclosed_quote_is_refused_at_the_row_limit(load):
     error = load('a,b\n1,"' + "2,3\n" * 20_000_000, schema="a int, b string", code=1).err
     assert "line 2" in error
