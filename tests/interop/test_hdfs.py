@@ -1,12 +1,15 @@
 """HDFS and WebHDFS, checked through Hadoop's own client."""
 
 import random
+import signal
 import socket
 import time
+from contextlib import contextmanager, suppress
 
 import pyarrow
 import pytest
 
+from support.hadoop import Hdfs
 from support.tools import free_port
 
 MEGABYTE = 1 << 20
@@ -41,13 +44,23 @@ def migrate_back(icetow, lake):
     return lake.data_files("db.back")[0].read_bytes()
 
 
-def wait_for_upload(hdfs, folder):
-    deadline = time.monotonic() + 60
-    while not any((hdfs.folder / "data").glob("data/*/current/*/current/rbw/blk_*")) or not any(
-        "/data/" in path for path in hdfs.files(folder)
-    ):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+@contextmanager
+def upload_under_way(icetow, hdfs, folder, rate):
+    """Starts a migration, and waits until a DataNode holds part of a data block."""
+
+    def open_blocks():
+        blocks = (hdfs.folder / "data").glob("data/*/current/*/current/rbw/blk_*[0-9]")
+        with suppress(FileNotFoundError):
+            return {block for block in blocks if block.stat().st_size > 100_000}
+        return set()
+
+    stale = open_blocks()
+    command = ["migrate", "db.t", "db.there", "--location", hdfs.uri + folder, "--bwlimit", rate]
+    with icetow.start(*command) as transfer:
+        while not open_blocks() - stale:
+            assert transfer.poll() is None, transfer.communicate()
+            time.sleep(0.02)
+        yield transfer
 
 
 @both_clients
@@ -163,10 +176,8 @@ def test_a_transfer_survives_a_lost_datanode_and_a_fail_over(
 ):
     hadoop_conf({"dfs.blocksize": "16m"})
     content = noise_table(lake, 24)
-    command = ["migrate", "db.t", "db.there", "--location", hdfs.uri + folder, "--bwlimit", "4M"]
     try:
-        with icetow.start(*command) as transfer:
-            wait_for_upload(hdfs, folder)
+        with upload_under_way(icetow, hdfs, folder, "4M") as transfer:
             hdfs.control("stop-datanode", victim)
             assert transfer.poll() is None
             hdfs.control("fail-over")
@@ -190,16 +201,27 @@ def test_a_slow_write_keeps_its_lease(icetow, lake, hdfs, hadoop_conf, folder, t
     assert download(hdfs, data_file(hdfs, folder), tmp_path) == content
 
 
+@pytest.mark.full
+def test_a_writer_that_pauses_until_datanodes_hang_up_keeps_all_replicas(icetow, lake, tmp_path):
+    content = noise_table(lake, 6)
+    with Hdfs(datanodes=3).running(tmp_path / "hdfs", {"dfs.client.socket-timeout": 3000}) as hdfs:
+        with upload_under_way(icetow, hdfs, "/t", "2M") as transfer:
+            transfer.send_signal(signal.SIGSTOP)
+            time.sleep(6)
+            transfer.send_signal(signal.SIGCONT)
+            assert transfer.wait(60) == 0
+        assert len(hdfs.replicas(content)) == 3
+
+
 def test_an_interrupted_write_leaves_no_file(icetow, lake, hdfs, folder):
     noise_table(lake, 8)
-    command = ["migrate", "db.t", "db.there", "--location", hdfs.uri + folder, "--bwlimit", "1M"]
-    with icetow.start(*command) as transfer:
-        wait_for_upload(hdfs, folder)
+    with upload_under_way(icetow, hdfs, folder, "1M") as transfer:
         transfer.terminate()
         assert transfer.wait(30) == 130
     assert not [path for path in hdfs.files(folder) if "/data/" in path]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("action", "word"), [("erasure-code", "erasure-coded"), ("encrypt", "encryption zone")]
 )

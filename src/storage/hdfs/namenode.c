@@ -57,6 +57,21 @@ void ice_namenode_put_path(ice_buf *request, int field, const char *uri)
     ice_proto_end(request, path);
 }
 
+/* A NameNode that will not have us says why and hangs up, so that our next write may fail first. */
+static ice_status unless_turned_away(ice_hdfs_answer *answer, ice_buf *frame, ice_socket *socket,
+                                     ice_error *err)
+{
+    ice_hdfs_answer parting = ICE_HDFS_SILENT;
+    ice_slice reply;
+    ice_error reason;
+
+    ice_socket_set_stall(socket, 1);
+    if (ice_rpc_receive(&reply, &parting, frame, socket, 0, &reason) != ICE_DENIED)
+        return ICE_IO;
+    *answer = parting;
+    return ice_error_set(err, ICE_DENIED, "%s", reason.message);
+}
+
 static ice_status attempt_call(ice_hdfs_answer *answer, void *context, const ice_address *address,
                                ice_error *err)
 {
@@ -92,6 +107,8 @@ static ice_status attempt_call(ice_hdfs_answer *answer, void *context, const ice
         socket = NULL;
     }
 done:
+    if (rc == ICE_IO && socket && *answer == ICE_HDFS_SILENT)
+        rc = unless_turned_away(answer, frame, socket, err);
     ice_socket_free(socket);
     return rc;
 }
