@@ -25,6 +25,7 @@ LOG_ROWS = f"""
 """
 DUCKDB = """
 import json, sys, duckdb
+duckdb.execute("SET enable_progress_bar = false")
 print(json.dumps(duckdb.sql(sys.argv[1]).fetchall(), default=str))
 """
 

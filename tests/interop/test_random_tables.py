@@ -12,7 +12,7 @@ SPECS = [
     "days(ts), truncate(1, s)",
     "months(dt), d",
     "hours(n), truncate(10, i)",
-    "truncate(50, m), b",
+    "truncate(3, m), b",
     "years(ts), bucket(3, x)",
 ]
 AS_TEXT = ", ".join(["id", *(f"CAST({name} AS string) AS {name}" for name in COLUMNS)])
