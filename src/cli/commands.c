@@ -50,6 +50,7 @@ static const char *const synonyms[][2] = {
     {"insert", "load"},   {"move", "migrate"},     {"mv", "migrate"},      {"cp", "migrate"},
     {"backup", "sync"},   {"diff", "verify"},      {"undo", "rollback"},   {"revert", "rollback"},
     {"vacuum", "expire"}, {"optimize", "compact"}, {"fsck", "check"},      {"config", "doctor"},
+    {"drop", "sql"},      {"delete", "sql"},       {"alter", "sql"},       {"query", "sql"},
 };
 
 const cli_command *cli_command_at(size_t index)
