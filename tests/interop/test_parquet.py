@@ -185,6 +185,17 @@ def test_a_value_that_would_change_is_refused(icetow, tmp_path):
     assert "column clock" in icetow("scan", tmp_path / "in.parquet", code=1).err
 
 
+def test_a_decimal_beyond_its_precision_is_not_cut(icetow, tmp_path):
+    path = tmp_path / "in.parquet"
+    large = pa.array([decimal.Decimal(2**79)], pa.decimal128(26, 0))
+    pq.write_table(pa.table({"d": large}), path, store_schema=False)
+    data = path.read_bytes()
+    assert data.count(b"\x15\x00\x15\x34") == 2  # the scale and precision, now to be 19
+    path.write_bytes(data.replace(b"\x15\x00\x15\x34", b"\x15\x00\x15\x26"))
+    result = icetow("scan", path, "--format", "parquet", "-o", tmp_path / "out.parquet", code=1)
+    assert "too many digits for decimal(19, 0)" in result.err
+
+
 @pytest.mark.parametrize("codec", ["zstd", "gzip", "snappy", "lz4", "brotli", "uncompressed"])
 def test_tables_are_written_as_their_properties_say(icetow, lake, tmp_path, codec):
     table = pa.table({"n": range(50000), "word": [f"w{n % 7}" for n in range(50000)]})

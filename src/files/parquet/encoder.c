@@ -137,6 +137,24 @@ static bool has_nulls(const ice_column *column, ice_parquet_rows rows)
     return false;
 }
 
+/* A decimal beyond its precision, which some files hold, must not lose its high bytes. */
+static bool overflows(const ice_parquet_node *leaf, const ice_column *column, ice_parquet_rows rows)
+{
+    if (column->type->kind != ICE_TYPE_DECIMAL)
+        return false;
+    const ice_column *values = column->dictionary ? &column->dictionary->entries : column;
+    ice_int128 most = (ice_int128)(((ice_uint128)1 << (8 * leaf->width - 1)) - 1);
+    bool beyond = false;
+
+    for (size_t i = 0; i < rows.count; i++) {
+        size_t row = ice_parquet_row(rows, i);
+        size_t at = column->dictionary ? ICE_COLUMN_VALUES(uint32_t, column)[row] : row;
+        ice_int128 value = ICE_COLUMN_VALUES(ice_int128, values)[at];
+        beyond |= value > most || value < -most - 1;
+    }
+    return beyond;
+}
+
 static ice_status shred(const shredder *job, const ice_parquet_node *node, const ice_column *column,
                         ice_parquet_levels levels, ice_error *err)
 {
@@ -150,6 +168,9 @@ static ice_status shred(const shredder *job, const ice_parquet_node *node, const
         ICE_TRY_ALLOC(allocate_levels(&present, levels.count));
         levels = drop_nulls(&present, &levels, ice_column_valid(column), node->present - 1);
     }
+    if (overflows(node, column, levels.rows))
+        ICE_FAIL(ICE_BAD_VALUE, "column %s has a value with too many digits for %s", node->path,
+                 ice_type_name(column->type).text);
     if (!node->child_count) {
         rc = ice_parquet_leaf_write(&job->encoder->leaves[node->first_leaf], column, &levels,
                                     job->rows, job->codecs, err);
