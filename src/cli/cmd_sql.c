@@ -4,13 +4,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cli/sql_shell.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define MAX_SCRIPT_BYTES ((size_t)256 << 20)
+#define MAX_SCRIPT_BYTES ((size_t)32 << 20)
 
 static const cli_option options[] = {
     {"execute", CLI_TEXT, "SQL", .help = "run these statements", .letter = 'e'},
@@ -102,23 +101,6 @@ static int fail(cli_sql *self)
     int code = cli_fail(&self->call);
     return code == CLI_EXIT_UNKNOWN_OUTCOME || code == CLI_EXIT_INTERRUPTED ? code
                                                                             : CLI_EXIT_FAILED;
-}
-
-static double cli_now_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static ice_session_options cli_session_options(const cli_call *call)
-{
-    return (ice_session_options){.properties_file = cli_text(call, "properties-file"),
-                                 .catalog = cli_text(call, "catalog"),
-                                 .timezone = cli_text(call, "timezone"),
-                                 .jobs = (int)cli_number(call, "jobs", 0),
-                                 .memory = cli_number(call, "memory", 0),
-                                 .bwlimit = cli_number(call, "bwlimit", 0)};
 }
 
 static void on_start(void *context, const char *text, size_t len)

@@ -58,6 +58,9 @@ size_t cli_find_name(ice_strings words);
 int cli_parse(cli_call *call, size_t name_index);
 void cli_call_clear(cli_call *call);
 
+/* What the parsed options say about the session. */
+ice_session_options cli_session_options(const cli_call *call);
+
 /* help.c and manual.c */
 
 #define CLI_PURPOSE "Move, restore and maintain Apache Iceberg tables without Spark"
@@ -77,6 +80,7 @@ int cli_complete(cli_call *call, ice_strings words);
 
 /* terminal.c */
 
+double cli_now_seconds(void); /* by a clock that never jumps */
 bool cli_interrupted(void);
 void cli_stop_progress(void);
 

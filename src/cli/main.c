@@ -51,17 +51,7 @@ static int show_help(cli_call *call, const char *name)
 
 static int run_parsed(cli_call *call)
 {
-    ice_session_options options = {
-        .conf = cli_list(call, "conf"),
-        .properties_file = cli_text(call, "properties-file"),
-        .catalog = cli_text(call, "catalog"),
-        .timezone = cli_text(call, "timezone"),
-        .jobs = (int)cli_number(call, "jobs", 0),
-        .memory = cli_number(call, "memory", 0),
-        .bwlimit = cli_number(call, "bwlimit", 0),
-    };
-
-    if (!cli_open_session(call, options))
+    if (!cli_open_session(call, cli_session_options(call)))
         return cli_fail(call);
     int code = call->command->run(call);
     cli_close_session(call);

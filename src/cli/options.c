@@ -328,3 +328,16 @@ void cli_call_clear(cli_call *call)
     free(call->given);
     free((void *)call->args.items);
 }
+
+ice_session_options cli_session_options(const cli_call *call)
+{
+    return (ice_session_options){
+        .conf = cli_list(call, "conf"),
+        .properties_file = cli_text(call, "properties-file"),
+        .catalog = cli_text(call, "catalog"),
+        .timezone = cli_text(call, "timezone"),
+        .jobs = (int)cli_number(call, "jobs", 0),
+        .memory = cli_number(call, "memory", 0),
+        .bwlimit = cli_number(call, "bwlimit", 0),
+    };
+}

@@ -77,7 +77,7 @@ void cli_say(const char *format, ...)
     free(message);
 }
 
-static double now_seconds(void)
+double cli_now_seconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -132,7 +132,7 @@ static void draw_progress(const ice_progress *progress, double elapsed)
 
 static void on_progress(void *context, const ice_progress *progress)
 {
-    double now = now_seconds();
+    double now = cli_now_seconds();
 
     (void)context;
     flockfile(stderr);

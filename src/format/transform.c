@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/calendar.h"
+#include "base/json.h"
 
 static const char *const names[] = {
     [ICE_TRANSFORM_IDENTITY] = "identity", [ICE_TRANSFORM_BUCKET] = "bucket",
@@ -160,4 +161,17 @@ ice_value ice_transform_apply(ice_transform transform, const ice_type *source,
     default:
         return (ice_value){.integer = time_ordinal(transform.kind, source, value)};
     }
+}
+
+json_object *ice_transform_push_field(json_object *fields, int32_t source_id,
+                                      ice_transform transform)
+{
+    ice_buf text = {0};
+    json_object *field = ice_json_push_object(fields);
+
+    ice_transform_format(&text, transform);
+    bool added = ice_json_set_string(field, "transform", ice_buf_text(&text)) && !text.failed &&
+                 ice_json_set_int(field, "source-id", source_id);
+    ice_buf_clear(&text);
+    return added ? field : NULL;
 }

@@ -37,4 +37,8 @@ ice_value ice_transform_apply(ice_transform transform, const ice_type *source,
 /* The byte length of the first `count` code points of UTF-8 text. */
 size_t ice_utf8_prefix(ice_slice text, size_t count);
 
+/* Appends what partition and sort fields have in common, and lends it; NULL without memory. */
+json_object *ice_transform_push_field(json_object *fields, int32_t source_id,
+                                      ice_transform transform);
+
 #endif

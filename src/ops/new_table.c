@@ -143,19 +143,6 @@ static bool add_schema(ice_change *change, json_object *schema, int32_t last_col
                             LAST_ADDED);
 }
 
-/* Appends what partition and sort fields have in common; NULL when memory runs out. */
-static json_object *push_field(json_object *fields, int32_t source_id, ice_transform transform)
-{
-    ice_buf text = {0};
-    json_object *field = ice_json_push_object(fields);
-
-    ice_transform_format(&text, transform);
-    bool added = ice_json_set_string(field, "transform", ice_buf_text(&text)) && !text.failed &&
-                 ice_json_set_int(field, "source-id", source_id);
-    ice_buf_clear(&text);
-    return added ? field : NULL;
-}
-
 static ice_status add_spec(ice_change *change, const ice_spec *spec, const ice_type *columns,
                            ice_error *err)
 {
@@ -174,7 +161,7 @@ static ice_status add_spec(ice_change *change, const ice_spec *spec, const ice_t
                                  "partition field %s can't be copied, as its transform is unknown "
                                  "or its column is missing; give --partition-by",
                                  field->name);
-        json_object *added = push_field(fields, field->source_id, field->transform);
+        json_object *added = ice_transform_push_field(fields, field->source_id, field->transform);
         ICE_CHECK_ALLOC(ice_json_set_string(added, "name", field->name) &&
                         ice_json_set_int(added, "field-id", id++));
     }
@@ -195,7 +182,7 @@ static bool add_sort_order(ice_change *change, const ice_sort_order *order, cons
         if (field->transform.kind == ICE_TRANSFORM_UNKNOWN ||
             !ice_type_find_id(columns, field->source_id))
             break;
-        json_object *added = push_field(fields, field->source_id, field->transform);
+        json_object *added = ice_transform_push_field(fields, field->source_id, field->transform);
         if (!ice_json_set_string(added, "direction", field->descending ? "desc" : "asc") ||
             !ice_json_set_string(added, "null-order",
                                  field->nulls_first ? "nulls-first" : "nulls-last"))

@@ -126,19 +126,6 @@ static ice_status add_field(field_list *fields, const ice_alteration *alteration
     return ICE_OK;
 }
 
-static json_object *ice_transform_push_field(json_object *fields, int32_t source_id,
-                                             ice_transform transform)
-{
-    ice_buf text = {0};
-    json_object *field = ice_json_push_object(fields);
-
-    ice_transform_format(&text, transform);
-    bool added = ice_json_set_string(field, "transform", ice_buf_text(&text)) && !text.failed &&
-                 ice_json_set_int(field, "source-id", source_id);
-    ice_buf_clear(&text);
-    return added ? field : NULL;
-}
-
 static bool is_spec(const field_list *fields, const ice_spec *spec)
 {
     bool same = spec->field_count == fields->count;

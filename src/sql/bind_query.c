@@ -6,6 +6,7 @@
 #include "sql/query.h"
 
 #define MAX_COLUMNS 20000
+#define MAX_REPEATED_NODES 200000
 
 /* Which meaning wins when a name is both a column and an alias from the select list. */
 typedef enum precedence {
@@ -110,6 +111,18 @@ static bool is_key(const scope *self, const ice_field *column)
     return false;
 }
 
+/* Aliases of aliases can double an expression at every step. */
+static ice_status repeat_item(const ice_expr **expr, const scope *self, size_t index,
+                              ice_error *err)
+{
+    self->bound->repeated_nodes += self->items.items[index]->weight;
+    if (self->bound->repeated_nodes > MAX_REPEATED_NODES)
+        return ice_error_at(err, ICE_INVALID, (*expr)->position,
+                            "aliases expand to more than %d terms", MAX_REPEATED_NODES);
+    *expr = self->items.items[index];
+    return ICE_OK;
+}
+
 static ice_status rewrite_name(const ice_expr **expr, const scope *self, precedence order,
                                ice_error *err)
 {
@@ -119,10 +132,8 @@ static ice_status rewrite_name(const ice_expr **expr, const scope *self, precede
         column && (order == COLUMNS_FIRST || (order == KEYS_FIRST && is_key(self, column)));
 
     for (size_t i = 0; node.name.count == 1 && !is_column && i < self->items.count; i++) {
-        if (strcasecmp(self->bound->names.items[i], node.name.parts[0]) == 0) {
-            *expr = self->items.items[i];
-            return ICE_OK;
-        }
+        if (strcasecmp(self->bound->names.items[i], node.name.parts[0]) == 0)
+            return repeat_item(expr, self, i, err);
     }
     node.name = without_qualifier(self->relation, node.name);
     return ice_expr_new(expr, &self->run->arena, &node, NULL, 0, err);
@@ -175,8 +186,7 @@ static ice_status rewrite_term(const ice_expr **expr, const scope *self, precede
         return ice_error_at(err, ICE_INVALID, term->position,
                             "there is no column number %d; the select list has %zu",
                             (int)term->value.integer, self->items.count);
-    *expr = self->items.items[term->value.integer - 1];
-    return ICE_OK;
+    return repeat_item(expr, self, (size_t)term->value.integer - 1, err);
 }
 
 static ice_status refuse_aggregates(const ice_expr *expr, const char *where, ice_error *err)

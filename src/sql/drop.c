@@ -90,7 +90,21 @@ static ice_status drop_table(ice_execution *run, const ice_statement *statement,
                            run, self);
 }
 
-static ice_status drop_contents(ice_execution *run, const ice_place *place, ice_error *err)
+/* In a Hadoop catalog a namespace is a folder, which the dropped tables' files keep alive. */
+static ice_status drop_emptied(ice_execution *run, ice_catalog *catalog, const char *space,
+                               ice_error *err)
+{
+    ice_status rc = ice_catalog_drop_namespace(catalog, space, err);
+
+    if (rc == ICE_REFUSED && ice_catalog_fixes_locations(catalog)) {
+        ice_warn(run->session->runtime, "the folder of namespace %s stays, since it holds files",
+                 space);
+        return ICE_OK;
+    }
+    return rc == ICE_NOT_FOUND ? ICE_OK : rc; /* in some catalogs it ends with its last table */
+}
+
+static ice_status drop_cascading(ice_execution *run, const ice_place *place, ice_error *err)
 {
     ice_idents contents = {0};
     ice_status rc;
@@ -100,9 +114,10 @@ static ice_status drop_contents(ice_execution *run, const ice_place *place, ice_
     for (size_t i = contents.count; i-- > 0;) {
         ice_ident item = contents.items[i];
         rc = item.name ? ice_catalog_drop_table(place->catalog, item, err)
-                       : ice_catalog_drop_namespace(place->catalog, item.space, err);
+                       : drop_emptied(run, place->catalog, item.space, err);
         ICE_TRY(rc == ICE_NOT_FOUND ? ICE_OK : rc);
     }
+    rc = drop_emptied(run, place->catalog, place->ident.space, err);
 done:
     ICE_VEC_CLEAR(&contents);
     return rc;
@@ -117,14 +132,10 @@ static ice_status drop_namespace(ice_execution *run, const ice_statement *statem
     if (!place.ident.space)
         return ice_error_set(err, ICE_INVALID, "%s is a catalog; name a namespace in it",
                              place.text);
-    if (self->thoroughly) {
-        ice_status rc = drop_contents(run, &place, err);
-        if (rc != ICE_OK)
-            return forgive_absence(rc, run, self);
-    }
-    ice_status rc = ice_catalog_drop_namespace(place.catalog, place.ident.space, err);
-    /* In some catalogs, a namespace ends with its last table. */
-    return rc == ICE_NOT_FOUND && self->thoroughly ? ICE_OK : forgive_absence(rc, run, self);
+    return forgive_absence(self->thoroughly
+                               ? drop_cascading(run, &place, err)
+                               : ice_catalog_drop_namespace(place.catalog, place.ident.space, err),
+                           run, self);
 }
 
 const ice_statement_kind ice_drop_statements[] = {

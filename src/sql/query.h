@@ -111,6 +111,7 @@ typedef struct ice_bound_query {
     size_t width;            /* of the result */
     bool removes_duplicates; /* from `outputs`; DISTINCT is otherwise done by the grouping */
     ICE_LIST(ice_sort_field) order;
+    size_t repeated_nodes; /* by way of aliases */
 } ice_bound_query;
 
 ICE_RESULT ice_query_bind(ice_bound_query *out, ice_execution *run, const ice_query *query,

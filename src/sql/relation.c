@@ -66,8 +66,10 @@ static ice_status open_values(ice_execution *run, const ice_from *from, ice_erro
     const ice_type *schema = ice_type_nested(&run->arena, ICE_TYPE_STRUCT, fields, width);
     ICE_CHECK_ALLOC(schema && (schema = ice_type_renumber(&run->arena, schema, &last_id)));
     ICE_CHECK(ice_column_init(&run->listing, schema, err));
-    for (size_t i = 0; i < from->values.count; i++)
-        ICE_CHECK(append_value(&run->listing.children[i / height], cells[i], err));
+    for (size_t i = 0; i < width; i++) {
+        for (size_t row = 0; row < height; row++)
+            ICE_CHECK(append_value(&run->listing.children[i], cells[i * height + row], err));
+    }
     run->listing.length = height;
     return ice_listing_finish(run, err);
 }

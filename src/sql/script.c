@@ -5,7 +5,7 @@
 #include "sql/execution.h"
 
 /* Assignments can double a value at every step. */
-#define MAX_SUBSTITUTED_BYTES ((size_t)64 << 20)
+#define MAX_SUBSTITUTED_BYTES ((size_t)32 << 20)
 
 typedef struct script {
     ice_arena *arena;
