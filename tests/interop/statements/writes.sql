@@ -1,0 +1,61 @@
+CREATE TABLE a (id BIGINT NOT NULL, name STRING, amount DECIMAL(6,2), dt STRING) USING iceberg PARTITIONED BY (dt)
+INSERT INTO a VALUES (1, 'alice', 10.00, 'd1'), (2, 'bob', 20, 'd1'), (3, NULL, 30.555, 'd2'), (4, 'dan', NULL, NULL)
+INSERT INTO TABLE a (dt, amount, name, id) VALUES ('d3', 1.5D, 7, 5.9)
+INSERT INTO a PARTITION (dt = 'd4') VALUES (6, 'fay', 6)
+INSERT INTO a PARTITION (dt) SELECT 7, 'gil', 7, 'd4'
+INSERT INTO a BY NAME SELECT 'd5' AS dt, 8 AS id, 8 AS amount, 'hal' AS name
+SELECT * FROM a ORDER BY id
+! INSERT INTO a VALUES (NULL, 'x', 1, 'd1')
+! INSERT INTO a VALUES (9, 'x', 10000, 'd1')
+! INSERT INTO a VALUES ('9', 'x', 1, 'd1')
+! INSERT INTO a VALUES (9, 'x', true, 'd1')
+! INSERT INTO a VALUES (9, 'x', 1)
+! INSERT INTO a VALUES (9, 'x', 1, 'd1', 0)
+! INSERT INTO a (id) VALUES (9)
+! INSERT INTO a (id, id, amount, dt) VALUES (9, 9, 1, 'd1')
+! INSERT INTO a PARTITION (name = 'x') VALUES (9, 1, 'd1')
+CREATE TABLE b USING iceberg PARTITIONED BY (bucket(2, id)) AS SELECT * FROM a
+DESCRIBE b
+CREATE TABLE c USING iceberg TBLPROPERTIES ('format-version' = '3') AS SELECT dt, count(*) AS n, sum(amount) AS total, avg(amount) AS mean FROM a GROUP BY dt
+DESCRIBE c
+CREATE TABLE IF NOT EXISTS c USING iceberg AS SELECT 1 AS x
+! CREATE TABLE d USING iceberg AS SELECT id, id FROM a
+CREATE TABLE d USING iceberg AS SELECT name, id FROM a WHERE false
+INSERT INTO d SELECT name, id FROM a WHERE dt = 'd1'
+INSERT INTO d SELECT id, amount FROM a WHERE id > 2
+INSERT INTO d (id, name) SELECT id, name FROM d
+INSERT INTO d (SELECT upper(name), id * 100 FROM a ORDER BY id DESC LIMIT 2)
+SELECT * FROM d ORDER BY id, name
+DELETE FROM a WHERE dt = 'd2'
+DELETE FROM a AS x WHERE x.amount > 15
+DELETE FROM a WHERE name = 'nobody'
+DELETE FROM c WHERE n = 1 AND total > 5
+SELECT * FROM a ORDER BY id
+SELECT count(*) FROM db.a.snapshots
+INSERT OVERWRITE a PARTITION (dt = 'd4') VALUES (10, 'ivy', 1)
+SELECT * FROM a ORDER BY id
+SET spark.sql.sources.partitionOverwriteMode=dynamic
+INSERT OVERWRITE a SELECT * FROM b WHERE id < 4
+INSERT OVERWRITE TABLE a VALUES (11, 'jo', 2, NULL)
+INSERT OVERWRITE a SELECT * FROM b WHERE false
+SELECT * FROM a ORDER BY id
+SET spark.sql.sources.partitionOverwriteMode=static
+INSERT OVERWRITE b SELECT id + 1, name, amount, dt FROM b WHERE dt IS NOT NULL
+SELECT * FROM b ORDER BY id
+TRUNCATE TABLE d
+SELECT count(*) FROM d
+CREATE TABLE e (i INT, f FLOAT, dt DATE, ts TIMESTAMP, wall TIMESTAMP_NTZ, text STRING, s STRUCT<x:BIGINT,y:ARRAY<DOUBLE>>) USING iceberg PARTITIONED BY (dt, hours(ts))
+INSERT INTO e VALUES (1L, 0.1, TIMESTAMP '2026-08-18 23:00:00', DATE '2026-08-18', TIMESTAMP '2026-08-18 01:00:00', DATE '2026-08-18', named_struct('p', 1, 'q', array(1, 2)))
+INSERT INTO e PARTITION (dt = '2026-08-19') VALUES (-2.7, 3, NULL, NULL, true, NULL)
+! INSERT INTO e VALUES (3000000000, 1, NULL, NULL, NULL, NULL, NULL)
+! INSERT INTO e VALUES (1, 1, '2026-08-18', NULL, NULL, NULL, NULL)
+! INSERT INTO e VALUES (1, 1, NULL, NULL, NULL, array(1), NULL)
+SELECT * FROM e ORDER BY i
+CREATE TABLE f (i BIGINT, f DOUBLE, dt TIMESTAMP, ts TIMESTAMP_NTZ, wall STRING, text STRING, s STRUCT<y:INT,x:ARRAY<FLOAT>>) USING iceberg
+INSERT INTO f SELECT * FROM e
+SELECT * FROM f ORDER BY i
+CREATE TABLE g (n INT) USING iceberg
+INSERT INTO f VALUES (3000000000, NULL, NULL, NULL, NULL, NULL, NULL)
+! INSERT INTO g SELECT i FROM f
+! INSERT INTO g SELECT text FROM f
+DELETE FROM f
