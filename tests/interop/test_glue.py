@@ -121,7 +121,7 @@ def test_only_glues_copy_of_a_long_comment_is_shortened(icetow, site, glue_serve
     ],
     ids=["lost", "500", "time-out", "conflict with itself"],
 )
-@pytest.mark.parametrize("overtaken", [False, True])
+@pytest.mark.parametrize("overtaken", [pytest.param(False, marks=pytest.mark.full), True])
 def test_a_commit_that_landed_is_found_whatever_the_answer(site, gateway, reply, overtaken):
     name = site.new_table([1])
 

@@ -174,7 +174,7 @@ def test_a_server_that_cannot_stage_still_creates_tables(site, gateway):
     assert site.ids(site.new_table([1])) == [1]
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, pytest.param(3, marks=pytest.mark.full)])
 def test_a_migration_catches_up_in_one_guarded_commit(icetow, lake, site, gateway, version):
     name = f"{site.db}.copy"
     lake.spark(

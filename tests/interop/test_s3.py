@@ -59,6 +59,7 @@ def test_a_large_file_goes_up_in_parts_and_comes_back_whole(
     assert [local_path(uri).read_bytes() for uri in data_uris(home)] == [original]
 
 
+@pytest.mark.full
 def test_rows_written_to_s3_fill_several_parts(icetow, site, tmp_path):
     texts = sorted(os.urandom(1000).hex() for _ in range(20000))
     (tmp_path / "rows.csv").write_text("text\n" + "\n".join(texts))

@@ -5,7 +5,7 @@
 #include <time.h>
 
 enum {
-    TAIL_BYTES = 64 << 10, /* holds most Parquet footers */
+    TAIL_BYTES = 256 << 10, /* holds most Parquet footers, and the whole of a small file */
     RANGE_BYTES = 8 << 20,
 };
 

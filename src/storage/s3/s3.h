@@ -36,8 +36,9 @@ typedef struct ice_s3_client {
     atomic_bool deletes_singly;
     atomic_int exclusive_support; /* 0 unknown, 1 yes, -1 no */
     atomic_int open_outputs;
-    pthread_mutex_t lock; /* guards `region` */
+    pthread_mutex_t lock; /* guards the rest */
     char region[64];
+    ICE_VEC(uint8_t *) spare_parts; /* buffers of ICE_S3_PART_BYTES, kept while outputs are open */
 } ice_s3_client;
 
 ICE_RESULT ice_s3_connect(void **state, const ice_storage_settings *settings, const char *uri,

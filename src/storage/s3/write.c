@@ -55,6 +55,37 @@ ice_status ice_s3_create(ice_output *output, ice_error *err)
     return ICE_OK;
 }
 
+/* Fresh memory costs a page fault for every 4 KiB, which is more than sending it does. */
+static uint8_t *take_buffer(const upload *up)
+{
+    ice_s3_client *client = up->client;
+    uint8_t *buffer = NULL;
+
+    pthread_mutex_lock(&client->lock);
+    if (up->part_bytes == ICE_S3_PART_BYTES && client->spare_parts.count)
+        buffer = client->spare_parts.items[--client->spare_parts.count];
+    pthread_mutex_unlock(&client->lock);
+    return buffer ? buffer : malloc(up->part_bytes);
+}
+
+static void return_buffer(const upload *up, uint8_t *buffer)
+{
+    pthread_mutex_lock(&up->client->lock);
+    if (!buffer || up->part_bytes != ICE_S3_PART_BYTES ||
+        !ICE_VEC_PUSH(&up->client->spare_parts, buffer))
+        free(buffer);
+    pthread_mutex_unlock(&up->client->lock);
+}
+
+static void free_spare_buffers(ice_s3_client *client)
+{
+    pthread_mutex_lock(&client->lock);
+    for (size_t i = 0; i < client->spare_parts.count; i++)
+        free(client->spare_parts.items[i]);
+    ICE_VEC_CLEAR(&client->spare_parts);
+    pthread_mutex_unlock(&client->lock);
+}
+
 static void drop_pending(ice_output *output)
 {
     upload *up = output->state;
@@ -73,8 +104,8 @@ void ice_s3_close_output(ice_output *output)
         ice_warn(output->store->runtime,
                  "%s: could not abort the upload; `icetow orphans` removes what is left of it",
                  output->uri);
-    if (up->client)
-        up->client->open_outputs--;
+    if (up->client && --up->client->open_outputs == 0)
+        free_spare_buffers(up->client);
     for (size_t i = 0; i < up->etags.count; i++)
         free(up->etags.items[i]);
     ICE_VEC_CLEAR(&up->etags);
@@ -124,7 +155,7 @@ static ice_status send_part(void *context, size_t index, int worker, ice_error *
     ice_runtime *runtime = run->output->store->runtime;
     size_t skip = index * up->part_bytes;
     size_t len = ICE_MIN(run->len - skip, up->part_bytes);
-    size_t share = run->input && !run->on_server ? len : 0;
+    size_t share = run->input && !run->on_server ? up->part_bytes : 0;
     int64_t offset = run->offset + (int64_t)skip;
     ice_s3_call call = {.method = "PUT", .key = up->key};
     uint8_t *buffer = NULL;
@@ -139,7 +170,7 @@ static ice_status send_part(void *context, size_t index, int worker, ice_error *
         ice_http_add_header(&call.headers, "x-amz-copy-source-range", "bytes=%" PRId64 "-%" PRId64,
                             offset, offset + (int64_t)len - 1);
     } else if (run->input) {
-        ICE_TRY_ALLOC(buffer = malloc(len));
+        ICE_TRY_ALLOC(buffer = take_buffer(up));
         ICE_TRY(ice_input_read(buffer, run->input, offset, len, err));
         call.body = (ice_slice){buffer, len};
         call.metered = len;
@@ -163,7 +194,7 @@ static ice_status send_part(void *context, size_t index, int worker, ice_error *
     if (run->on_server)
         ice_progress_add(runtime, 0, (int64_t)len);
 done:
-    free(buffer);
+    return_buffer(up, buffer);
     ice_budget_release(runtime, share);
     ice_s3_call_clear(&call);
     return rc;
