@@ -41,10 +41,11 @@ static void assert_parses(parser parse, const char *text, const char *expected)
 static void properties_follow_javas_syntax(void **state)
 {
     (void)state;
-    assert_parses(ice_properties_parse,
-                  "\ufeff# a\\\n! b\n  one   1  \r\ntwo=a=b\nthree : x:y\nlong\\ key a,\\\r\n    b\n"
-                  "bare\nwide=\\u00e9\\ud83d\\ude00\\t\\\\",
-                  "[one|1][two|a=b][three|x:y][long key|a,b][bare|][wide|é😀\t\\]");
+    assert_parses(
+        ice_properties_parse,
+        "\ufeff# a\\\n! b\n  one   1  \r\ntwo=a=b\nthree : x:y\nlong\\ key a,\\\r\n    b\n"
+        "bare\nwide=\\u00e9\\ud83d\\ude00\\t\\\\",
+        "[one|1][two|a=b][three|x:y][long key|a,b][bare|][wide|é😀\t\\]");
 }
 
 static void yaml_keys_nest_and_lists_are_passed_over(void **state)
