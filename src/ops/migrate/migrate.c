@@ -143,7 +143,7 @@ static ice_status open_target(ice_migration *m, const char *name, ice_error *err
                          "; point %s at readable metadata with 'icetow register --replace', "
                          "or migrate to another name",
                          m->name);
-    if (rc != ICE_OK)
+    if (!m->target)
         return rc == ICE_NOT_FOUND ? ICE_OK : rc;
 
     rc = ice_lineage_check(m->target->meta, m->source->meta, err);

@@ -70,19 +70,18 @@ static ice_status match(matcher *m, ice_pair *pair, ice_error *err)
 {
     const ice_type *to = pair->to->type, *from = pair->from->type;
     bool is_root = pair == &m->pairing->root;
+    const ice_field *const *given = is_root ? m->options->columns : NULL;
     bool by_name = !m->options->columns && to->kind == ICE_TYPE_STRUCT;
 
     if (!ice_type_is_nested(to) || to->kind != from->kind ||
-        (!by_name && !is_root && to->field_count != from->field_count))
+        (!by_name && !given && to->field_count != from->field_count))
         return check_cast(m, pair, err);
 
     ICE_CHECK_ALLOC(pair->children = ICE_ARENA_NEW(m->arena, ice_pair, to->field_count));
     for (size_t i = 0; i < to->field_count; i++) {
         ice_pair *child = &pair->children[i];
         child->to = &to->fields[i];
-        child->from = by_name   ? namesake(from, to, child->to)
-                      : is_root ? m->options->columns[i]
-                                : &from->fields[i];
+        child->from = by_name ? namesake(from, to, child->to) : given ? given[i] : &from->fields[i];
         if (child->from) {
             describe_field(&m->described, child->from, child->from->initial_default);
             describe_field(&m->described, child->to, NULL);
