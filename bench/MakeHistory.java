@@ -34,8 +34,12 @@ public class MakeHistory {
                 Path path = Path.of(uri.substring("file://".length()));
                 Files.createDirectories(path.getParent());
                 Files.write(path, new byte[1]);
-                added.add(DataFiles.builder(spec).withPath(uri).withPartitionPath(partition)
-                              .withFileSizeInBytes(1).withRecordCount(1).build());
+                added.add(DataFiles.builder(spec)
+                              .withPath(uri)
+                              .withPartitionPath(partition)
+                              .withFileSizeInBytes(1)
+                              .withRecordCount(1)
+                              .build());
             }
             if (commit % 10 == 9) {
                 var overwrite = table.newOverwrite();

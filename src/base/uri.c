@@ -130,6 +130,35 @@ bool ice_uri_climbs(const char *text)
     return false;
 }
 
+/* A local folder with its links resolved, as far as it exists; any other URI as it is. */
+static const char *real_folder(ice_arena *arena, const char *uri)
+{
+    char real[PATH_MAX];
+    const char *path = uri ? ice_uri_below(uri, "file:///") : NULL;
+    if (!path)
+        return uri;
+    path = ice_uri_split(uri).path;
+    for (const char *head = path; head && *head && strcmp(head, "/") != 0;
+         head = ice_uri_parent(arena, head))
+        if (realpath(head, real))
+            return ice_arena_printf(arena, "%s%s", real, path + strlen(head));
+    return uri;
+}
+
+ice_status ice_uri_check_apart(const char *target, const char *source, ice_error *err)
+{
+    ice_arena arena = {0};
+    const char *to = real_folder(&arena, target), *from = real_folder(&arena, source);
+    ice_status rc = to && from ? ICE_OK : ice_error_no_memory(err);
+    if (rc == ICE_OK && (ice_uri_below(from, to) || ice_uri_below(to, from)))
+        rc = ice_error_set(err, ICE_REFUSED,
+                           "the target %s overlaps the source %s, which is never written to; "
+                           "choose a separate place",
+                           target, source);
+    ice_arena_clear(&arena);
+    return rc;
+}
+
 ice_status ice_uri_from_user(const char **out, ice_arena *arena, const char *text, ice_error *err)
 {
     char folder[PATH_MAX] = "";

@@ -33,6 +33,9 @@ bool ice_uri_same(const char *a, const char *b);
 /* Whether a `..` segment could lead the path out of a folder that it seems to be in. */
 bool ice_uri_climbs(const char *text);
 
+/* ICE_REFUSED if either folder lies in the other, also through local links. */
+ICE_RESULT ice_uri_check_apart(const char *target, const char *source, ice_error *err);
+
 /* A location typed by a user: one without a scheme is local, and becomes an absolute file: URI. */
 ICE_RESULT ice_uri_from_user(const char **out, ice_arena *arena, const char *text, ice_error *err);
 

@@ -300,6 +300,15 @@ done:
     return rc;
 }
 
+bool ice_storage_holds(ice_storage *storage, const char *uri, ice_slice bytes)
+{
+    ice_buf found = {0};
+    bool same = ice_storage_read(&found, storage, uri, bytes.len, NULL) == ICE_OK &&
+                ice_slice_equal(ice_buf_slice(&found), bytes);
+    ice_buf_clear(&found);
+    return same;
+}
+
 ice_status ice_storage_flush(ice_storage *storage, ice_error *err)
 {
     for (size_t i = 0;; i++) {

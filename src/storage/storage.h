@@ -82,6 +82,9 @@ void ice_output_free(ice_output *output);
 ICE_RESULT ice_storage_write(ice_storage *storage, const char *uri, ice_write_mode mode,
                              ice_slice bytes, ice_error *err);
 
+/* Whether the file can be read, and has just these bytes. */
+bool ice_storage_holds(ice_storage *storage, const char *uri, ice_slice bytes);
+
 /* Makes the names of all committed files durable. Call it before a catalog points at them. */
 ICE_RESULT ice_storage_flush(ice_storage *storage, ice_error *err);
 

@@ -144,6 +144,48 @@ def test_files_elsewhere_need_a_map(migrate, source, target, tmp_path):
     assert_true_and_inside(target, "db.t", target.warehouse, tmp_path / "3")
 
 
+def imported(lake, name, folder, ids):
+    folder.mkdir()
+    pyarrow.parquet.write_table(pyarrow.table({"id": ids}), folder / "part-0.parquet")
+    lake.create(name, {"id": pyarrow.array([], "int64")}).add_files([f"{folder}/part-0.parquet"])
+
+
+def test_another_tables_file_in_a_mapped_folder_is_never_replaced(icetow, lake, tmp_path):
+    imported(lake, "db.a", tmp_path / "a", [1])
+    imported(lake, "db.b", tmp_path / "b", [2])
+    error = icetow("migrate", "db.b", "db.c", f"--map={tmp_path}/b={tmp_path}/a", code=1).err
+    assert "in the way" in error
+    assert lake.rows("db.a") == [(1,)]
+
+
+def test_a_backup_never_lands_on_its_live_original(icetow, source, target, tmp_path):
+    home = source.folder("db.t")
+    shutil.copytree(home, tmp_path / "backup")
+    before = fingerprint(home)
+    icetow("migrate", tmp_path / "backup", target / "db.t", "--location", home, code=1)
+    assert fingerprint(home) == before
+
+
+def test_a_first_run_resumes_after_the_sources_log_has_moved_on(migrate, source, target):
+    limit = {"write.metadata.previous-versions-max": "1"}
+    source.table("db.t").transaction().set_properties(limit).commit_transaction()
+    migrate()
+    manifests.metadata_file(target, "db.t").unlink()
+    target.catalog.drop_table("db.t")
+    for number in range(3, 6):
+        source.append("db.t", day(number, number))
+    assert migrate("--json").json["files_already_there"] == 2
+    assert_same_history(source, target)
+
+
+def test_the_copys_folder_always_shows_its_current_metadata(migrate, icetow, source, target):
+    for flags in ([], ["--current-only", "--yes"], [], ["--current-only", "--yes"]):
+        migrate(*flags)
+    source.append("db.t", day(3, 4))
+    migrate()
+    assert icetow("count", target.folder("db.t")).out == "4\n"
+
+
 def test_two_files_never_share_a_target(migrate, source, tmp_path):
     table = source.create("db.u", {"id": pyarrow.array([], "int64")})
     for number in (1, 2):

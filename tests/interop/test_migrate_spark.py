@@ -112,6 +112,24 @@ def test_deletes_follow_their_data_files(icetow, lake, new_lake, tmp_path, versi
         assert str(home).encode() in puffin.read_bytes()
 
 
+def test_later_deletes_find_mapped_files_in_both_directions(icetow, lake, new_lake, tmp_path):
+    lake.spark(
+        "CREATE TABLE db.t (id bigint) USING iceberg TBLPROPERTIES "
+        f"('write.delete.mode'='merge-on-read', 'write.data.path'='{tmp_path}/outside')",
+        "INSERT INTO db.t SELECT id FROM range(0, 4, 1, 1)",
+        "ALTER TABLE db.t UNSET TBLPROPERTIES ('write.data.path')",
+    )
+    target = new_lake()
+    icetow("migrate", "db.t", target / "db.t", f"--map={tmp_path}/outside={tmp_path}/new")
+    lake.spark("DELETE FROM db.t WHERE id = 1")
+    icetow("migrate", "db.t", target / "db.t", f"--map={tmp_path}/outside={tmp_path}/x", code=2)
+    icetow("migrate", "db.t", target / "db.t")
+    assert target.rows("db.t") == [(0,), (2,), (3,)]
+    target.spark("DELETE FROM db.t WHERE id = 2")
+    icetow("migrate", target / "db.t", "db.t")
+    assert lake.spark("SELECT id FROM db.t ORDER BY id") == [(0,), (3,)]
+
+
 def test_removed_files_are_never_opened_and_statistics_travel(icetow, new_lake):
     source, target = new_lake("hadoop"), new_lake()
     source.spark(

@@ -332,12 +332,40 @@ def test_evolving_adds_columns_in_the_same_commit(lake, sync):
     assert len(metadata(lake, "db.dst")["metadata-log"]) == log + 1
 
 
-def test_values_that_only_the_target_has_are_not_lost_unasked(lake, sync):
+@pytest.mark.parametrize("metrics", ["full", "none"])
+def test_values_that_only_the_target_has_are_not_lost_unasked(lake, sync, metrics):
     lake.create("db.src", {"id": [1, 2]})
-    lake.create("db.dst", {"id": [1], "note": ["keep"]})
+    lake.create(
+        "db.dst",
+        {"id": [1], "note": ["keep"]},
+        properties={"write.metadata.metrics.column.note": metrics},
+    )
     assert "note" in sync("--yes", code=1).err
     sync("--yes", "--evolve-schema")
     assert lake.rows("db.dst") == [(1, None), (2, None)]
+
+
+def test_a_column_that_only_the_target_has_is_no_obstacle_while_empty(lake, sync, restore):
+    lake.create("db.src", {"id": [1], "v": [1]})
+    lake.create("db.dst", pyarrow.table({"id": [0], "note": ["x"], "v": [0]}).slice(0, 0))
+    sync()
+    restore("--yes", where="true")
+    assert lake.rows("db.dst") == [(1, None, 1)]
+
+
+def test_a_file_listed_twice_is_synced_twice(lake, sync):
+    table = lake.create("db.src", pyarrow.table(ROWS).slice(0, 0))
+    path = lake.warehouse / "twice.parquet"
+    pyarrow.parquet.write_table(pyarrow.table(ROWS), path)
+    for count in (4, 8):
+        table.add_files([str(path)], check_duplicate_files=False)
+        sync("--yes")
+        assert len(lake.rows("db.dst")) == count
+
+
+def test_a_new_target_is_never_put_in_the_source(lake, sync):
+    lake.create("db.src", ROWS)
+    assert "overlaps" in sync("--location", lake.folder("db.src") / "copy", code=1).err
 
 
 def test_timestamps_change_zone_only_under_one_that_was_set(lake, sync):

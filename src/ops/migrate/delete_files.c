@@ -111,6 +111,19 @@ done:
     return rc;
 }
 
+/* A delete file's name is unique, so one that is there is an interrupted run's, unless it is the
+ * source's own bytes: a plain copy, or the source under another name. */
+static ice_status choose_mode(ice_write_mode *out, const ice_migrated_file *file,
+                              const ice_migration *m, const ice_transfer_source *source,
+                              ice_error *err)
+{
+    bool is_original = true;
+    *out = ICE_WRITE_REPLACE;
+    if (file->presence == ICE_UNCLAIMED)
+        ICE_CHECK(ice_transfer_matches(&is_original, m->storage, file->target, source, err));
+    return is_original ? ice_migration_mode(out, m, file, err) : ICE_OK;
+}
+
 ice_status ice_migration_write_deletes(ice_migrated_file *file, ice_migration *m,
                                        const ice_transfer_source *source, ice_error *err)
 {
@@ -119,8 +132,9 @@ ice_status ice_migration_write_deletes(ice_migrated_file *file, ice_migration *m
     ice_arena arena = {0};
     ice_output *output = NULL;
 
-    ICE_TRY(ice_storage_create(&output, m->storage, file->target, ice_migration_mode(file),
-                               file->size, err));
+    ice_write_mode mode;
+    ICE_TRY(choose_mode(&mode, file, m, source, err));
+    ICE_TRY(ice_storage_create(&output, m->storage, file->target, mode, file->size, err));
     if (source->parquet) {
         ice_data_file *written = ICE_ARENA_NEW(&arena, ice_data_file, 1);
         ICE_TRY_ALLOC(written);

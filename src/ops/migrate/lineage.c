@@ -9,10 +9,9 @@
 
 #include "base/uri.h"
 
-#define PREFIX "icetow.migrated-"
-#define MADE_FROM PREFIX "from" /* the source's location */
-#define MADE_AT PREFIX "at"     /* the source's last-updated-ms */
-#define MADE_AS PREFIX "state"  /* the copy's fingerprint */
+#define MADE_FROM ICE_LINEAGE_PREFIX "from" /* the source's location */
+#define MADE_AT ICE_LINEAGE_PREFIX "at"     /* the source's last-updated-ms */
+#define MADE_AS ICE_LINEAGE_PREFIX "state"  /* the copy's fingerprint */
 
 typedef struct fingerprint {
     char text[17];
@@ -40,7 +39,7 @@ static fingerprint fingerprint_of(const ice_metadata *meta)
         sum += hash_text(ref->name, XXH3_64bits(fields, sizeof fields));
     }
     ICE_JSON_EACH(property, meta->properties)
-        if (!ice_starts_with(property.key, PREFIX))
+        if (!ice_starts_with(property.key, ICE_LINEAGE_PREFIX))
             sum += hash_text(ice_json_string(meta->properties, property.key),
                              hash_text(property.key, 1));
     for (const char *const *name = ice_statistics_lists; *name; name++) {
@@ -52,7 +51,8 @@ static fingerprint fingerprint_of(const ice_metadata *meta)
     return print;
 }
 
-ice_status ice_lineage_stamp(json_object *copy, const ice_metadata *source, ice_error *err)
+ice_status ice_lineage_stamp(json_object *copy, const char *location, int64_t time_ms,
+                             ice_error *err)
 {
     ice_metadata *view;
     char time[24];
@@ -61,19 +61,19 @@ ice_status ice_lineage_stamp(json_object *copy, const ice_metadata *source, ice_
     ice_metadata_free(view);
 
     json_object *properties = ice_json_object_at(copy, "properties");
-    (void)snprintf(time, sizeof time, "%" PRId64, source->last_updated_ms);
-    ICE_CHECK_ALLOC(ice_json_set_string(properties, MADE_FROM, source->location) &&
+    (void)snprintf(time, sizeof time, "%" PRId64, time_ms);
+    ICE_CHECK_ALLOC(ice_json_set_string(properties, MADE_FROM, location) &&
                     ice_json_set_string(properties, MADE_AT, time) &&
                     ice_json_set_string(properties, MADE_AS, print.text));
     return ICE_OK;
 }
 
-static bool is_untouched(const ice_metadata *copy)
+bool ice_lineage_is_untouched(const ice_metadata *copy)
 {
     return ice_text_equal(ice_metadata_property(copy, MADE_AS, NULL), fingerprint_of(copy).text);
 }
 
-static bool was_made_from(const ice_metadata *copy, const ice_metadata *source)
+bool ice_lineage_was_made_from(const ice_metadata *copy, const ice_metadata *source)
 {
     const char *location = ice_metadata_property(copy, MADE_FROM, NULL);
     return location && ice_uri_same(location, source->location);
@@ -103,7 +103,7 @@ static bool lies_in_past(const ice_metadata *copy, const ice_metadata *source, b
     int64_t oldest = source->last_updated_ms;
 
     /* Going back after a fail-over: the source is itself a copy of this very state. */
-    if (was_made_from(source, copy) &&
+    if (ice_lineage_was_made_from(source, copy) &&
         ice_metadata_property_int(source, MADE_AT, ICE_NONE) == copy->last_updated_ms)
         return true;
     for (size_t i = 0; i < ice_json_length(log); i++) {
@@ -113,15 +113,16 @@ static bool lies_in_past(const ice_metadata *copy, const ice_metadata *source, b
         oldest = ICE_MIN(oldest, logged);
     }
     return time == source->last_updated_ms ||
-           (untouched && was_made_from(copy, source) && time < oldest);
+           (untouched && ice_lineage_was_made_from(copy, source) && time < oldest);
 }
 
 ice_status ice_lineage_check(const ice_metadata *copy, const ice_metadata *source, ice_error *err)
 {
     /* Early v1 has no UUID, and gains one with its next commit. */
-    if (copy->uuid ? !ice_text_equal(copy->uuid, source->uuid) : !was_made_from(copy, source))
+    if (copy->uuid ? !ice_text_equal(copy->uuid, source->uuid)
+                   : !ice_lineage_was_made_from(copy, source))
         return ice_error_set(err, ICE_REFUSED, "it is another table, by its UUID");
-    bool untouched = is_untouched(copy);
+    bool untouched = ice_lineage_is_untouched(copy);
     const ice_snapshot *own = own_snapshot(copy, source);
     if (!own && lies_in_past(copy, source, untouched))
         return ICE_OK;
@@ -141,6 +142,7 @@ ice_status ice_lineage_check(const ice_metadata *copy, const ice_metadata *sourc
 bool ice_lineage_is_current(const ice_metadata *copy, const ice_metadata *update)
 {
     return strcmp(fingerprint_of(copy).text, fingerprint_of(update).text) == 0 &&
-           (!is_untouched(copy) || ice_text_equal(ice_metadata_property(copy, MADE_AT, NULL),
-                                                  ice_metadata_property(update, MADE_AT, NULL)));
+           (!ice_lineage_is_untouched(copy) ||
+            ice_text_equal(ice_metadata_property(copy, MADE_AT, NULL),
+                           ice_metadata_property(update, MADE_AT, NULL)));
 }

@@ -4,8 +4,16 @@
 
 #include "format/metadata.h"
 
-/* Records in `copy`, the JSON of a migrated table, which state of `source` it was made from. */
-ICE_RESULT ice_lineage_stamp(json_object *copy, const ice_metadata *source, ice_error *err);
+/* Of the properties that say how a copy was made. */
+#define ICE_LINEAGE_PREFIX "icetow.migrated-"
+
+/* Records in `copy`, the JSON of a migrated table, the source's location and last-updated-ms. */
+ICE_RESULT ice_lineage_stamp(json_object *copy, const char *location, int64_t time_ms,
+                             ice_error *err);
+
+/* Whether it was once migrated from the source's location, and whether nothing changed it since. */
+bool ice_lineage_was_made_from(const ice_metadata *copy, const ice_metadata *source);
+bool ice_lineage_is_untouched(const ice_metadata *copy);
 
 /* ICE_REFUSED, with the reason, unless `copy` is `source` now or at an earlier time. */
 ICE_RESULT ice_lineage_check(const ice_metadata *copy, const ice_metadata *source, ice_error *err);

@@ -5,8 +5,14 @@
 static ice_status write_bytes(ice_migrated_file *file, const ice_migration *m, ice_slice bytes,
                               ice_error *err)
 {
+    ice_write_mode mode;
     file->size = (int64_t)bytes.len;
-    return ice_storage_write(m->storage, file->target, ice_migration_mode(file), bytes, err);
+    file->kept =
+        file->presence == ICE_UNCLAIMED && ice_storage_holds(m->storage, file->target, bytes);
+    if (file->kept)
+        return ICE_OK;
+    ICE_CHECK(ice_migration_mode(&mode, m, file, err));
+    return ice_storage_write(m->storage, file->target, mode, bytes, err);
 }
 
 /* The survey saw every live file, unless the source has changed in place since. */

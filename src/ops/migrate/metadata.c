@@ -83,6 +83,8 @@ static ice_status map_paths(json_object *json, const ice_migration *m, bool is_c
             ICE_TRY(map_statistics(&to, ice_json_at(list, i), err));
     }
     ICE_TRY(map_log(&to, ice_json_get(json, "metadata-log"), is_current, err));
+    ICE_TRY(ice_lineage_stamp(json, m->source->meta->location,
+                              ice_json_int(json, "last-updated-ms", 0), err));
 done:
     ice_arena_clear(&to.scratch);
     return rc;
@@ -94,7 +96,7 @@ ice_status ice_migration_metadata(ice_metadata **out, const ice_migration *m, ic
     json_object *json = ice_json_copy(m->source->meta->json);
     *out = NULL;
     ICE_TRY(map_paths(json, m, true, err));
-    ICE_TRY(ice_lineage_stamp(json, m->source->meta, err));
+    ICE_TRY(ice_path_map_record(ice_json_object_at(json, "properties"), &m->paths, err));
     return ice_metadata_from_json(out, json, err);
 done:
     json_object_put(json);

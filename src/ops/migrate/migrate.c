@@ -109,9 +109,12 @@ static ice_status apply(ice_plan *plan, ice_report *result, ice_error *err)
                                        m->source->state.metadata_location, err));
     ICE_TRY(describe(result, m, true, err));
     ICE_TRY(ice_runtime_check(m->source->runtime, err));
-    const char *name = ice_uri_basename(path);
-    rc = ice_catalog_publish(m->catalog, m->ident, m->target ? &m->target->state : NULL, meta,
-                             ice_metadata_file_version(name) == ICE_NONE ? NULL : name, err);
+    /* The folder's highest number must be the current file's; else the catalog picks the next. */
+    int64_t taken =
+        m->target ? ice_metadata_file_version(m->target->state.metadata_location) : ICE_NONE;
+    rc = ice_catalog_publish(
+        m->catalog, m->ident, m->target ? &m->target->state : NULL, meta,
+        ice_metadata_file_version(path) > taken ? ice_uri_basename(path) : NULL, err);
 done:
     if (rc == ICE_CANCELLED || rc == ICE_IO || rc == ICE_CONFLICT)
         ice_error_append(err, "; %s is unchanged, and the same command resumes", m->name);
@@ -204,6 +207,11 @@ static ice_status check_location(ice_migration *m, ice_error *err)
         rc = ice_error_set(err, ICE_REFUSED, "it is of the table at %s", found->location);
     else
         rc = ice_lineage_check(found, m->source->meta, err);
+    if (rc == ICE_OK &&
+        !(ice_lineage_is_untouched(found) && ice_lineage_was_made_from(found, m->source->meta)))
+        rc = ice_error_set(err, ICE_REFUSED,
+                           "no run of this migration wrote it, so a table in "
+                           "another catalog may be using it");
     if (rc == ICE_REFUSED)
         ice_error_prefix(err, "the target location holds %s", file);
 done:
@@ -244,6 +252,8 @@ static ice_status make_plan(ice_migration *m, const ice_migrate_options *options
     m->paths.source = m->source;
     ICE_CHECK(ice_path_map_parse(&m->paths, &m->plan.arena, options->maps, err));
     ICE_CHECK(open_target(m, options->target, err));
+    if (m->target)
+        ICE_CHECK(ice_path_map_recall(&m->paths, &m->plan.arena, m->target->meta, err));
     ICE_CHECK(choose_location(&location, m, options->location, err));
     ICE_CHECK(ice_path_map_finish(&m->paths, &m->plan.arena, location, err));
     if (!m->target)

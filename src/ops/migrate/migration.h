@@ -53,10 +53,10 @@ ICE_RESULT ice_migration_find(ice_migrated_file **out, ice_arena *scratch, const
 /* Brings every file to the target, each after those that it names. */
 ICE_RESULT ice_migration_move_files(ice_migration *m, ice_error *err);
 
-static inline ice_write_mode ice_migration_mode(const ice_migrated_file *file)
-{
-    return file->presence == ICE_UNCLAIMED ? ICE_WRITE_REPLACE : ICE_WRITE_FRESH;
-}
+/* How to write a file whose bytes are not at the target. Only inside the table's location, which
+ * has no other owner, may it replace one; elsewhere that is ICE_REFUSED. */
+ICE_RESULT ice_migration_mode(ice_write_mode *out, const ice_migration *m,
+                              const ice_migrated_file *file, ice_error *err);
 
 /* Each writes one file with its paths mapped, and sets its size. */
 ICE_RESULT ice_migration_write_deletes(ice_migrated_file *file, ice_migration *m,

@@ -8,6 +8,18 @@ typedef struct stage {
     ICE_VEC(ice_migrated_file *) files;
 } stage;
 
+ice_status ice_migration_mode(ice_write_mode *out, const ice_migration *m,
+                              const ice_migrated_file *file, ice_error *err)
+{
+    *out = file->presence == ICE_UNCLAIMED ? ICE_WRITE_REPLACE : ICE_WRITE_FRESH;
+    if (*out == ICE_WRITE_FRESH || ice_uri_below(file->target, m->paths.location))
+        return ICE_OK;
+    return ice_error_set(err, ICE_REFUSED,
+                         "%s is in the way of %s, and may be another table's; map that folder to "
+                         "another place or, if nothing needs the file, remove it",
+                         file->target, file->source->path);
+}
+
 static ice_file_facts facts_of(const ice_reached *file)
 {
     ice_file_facts facts = {file->format, file->size, file->record_count, NULL};
@@ -47,10 +59,13 @@ static ice_status move_content(ice_migrated_file *file, ice_migration *m, ice_er
     }
     if (file->presence == ICE_UNCLAIMED && !file->kept)
         ICE_TRY(ice_transfer_matches(&file->kept, m->storage, file->target, &source, err));
-    if (file->kept)
+    if (file->kept) {
         ice_progress_add(m->source->runtime, 0, file->size);
-    else
-        rc = ice_transfer_copy(m->storage, file->target, ice_migration_mode(file), &source, err);
+        goto done;
+    }
+    ice_write_mode mode;
+    ICE_TRY(ice_migration_mode(&mode, m, file, err));
+    ICE_TRY(ice_transfer_copy(m->storage, file->target, mode, &source, err));
 done:
     ice_transfer_close(&source);
     ice_arena_clear(&arena);

@@ -1,9 +1,11 @@
 #include "ops/migrate/paths.h"
 
 #include <inttypes.h>
-#include <limits.h>
 
 #include "base/uri.h"
+#include "ops/migrate/lineage.h"
+
+#define RULES_PROPERTY ICE_LINEAGE_PREFIX "maps"
 
 ice_status ice_path_map_parse(ice_path_map *map, ice_arena *arena, ice_strings rules,
                               ice_error *err)
@@ -30,26 +32,91 @@ ice_status ice_path_map_parse(ice_path_map *map, ice_arena *arena, ice_strings r
     return ICE_OK;
 }
 
-/* A local folder with its links resolved, as far as it exists; any other URI as it is. */
-static const char *real_folder(ice_arena *arena, const char *uri)
+/* `given` counts the user's rules, which come first. */
+static ice_status recall_rule(ice_path_map *map, size_t given, ice_path_rule earlier,
+                              ice_error *err)
 {
-    char real[PATH_MAX];
-    const char *path = uri ? ice_uri_below(uri, "file:///") : NULL;
-    if (!path)
-        return uri;
-    path = ice_uri_split(uri).path;
-    for (const char *head = path; head && *head && strcmp(head, "/") != 0;
-         head = ice_uri_parent(arena, head))
-        if (realpath(head, real))
-            return ice_arena_printf(arena, "%s%s", real, path + strlen(head));
-    return uri;
+    for (size_t i = 0; i < given; i++) {
+        ice_path_rule *rule = &map->rules.items[i];
+        if (ice_uri_same(rule->from, earlier.from) && ice_uri_same(rule->to, earlier.to)) {
+            rule->to = earlier.to;
+            rule->is_earlier = true;
+            return ICE_OK;
+        }
+    }
+    ICE_CHECK_ALLOC(ICE_VEC_PUSH(&map->rules, earlier));
+    return ICE_OK;
+}
+
+static ice_status recall_rules(ice_path_map *map, ice_arena *arena, const char *text, bool reversed,
+                               ice_error *err)
+{
+    ice_status rc;
+    json_object *rules = NULL;
+    size_t given = map->rules.count;
+
+    ICE_TRY(ice_json_parse(&rules, ice_slice_of(text), err));
+    ICE_JSON_EACH(rule, rules) {
+        const char *from = ice_arena_strdup(arena, rule.key),
+                   *to = ice_json_string(rules, rule.key);
+        if (!to)
+            ICE_FAIL(ICE_CORRUPT, "the property " RULES_PROPERTY " is malformed");
+        ICE_TRY_ALLOC(from && (to = ice_arena_strdup(arena, to)));
+        ICE_TRY(recall_rule(
+            map, given, (ice_path_rule){reversed ? to : from, reversed ? from : to, true}, err));
+    }
+done:
+    json_object_put(rules);
+    return rc;
+}
+
+ice_status ice_path_map_recall(ice_path_map *map, ice_arena *arena, const ice_metadata *target,
+                               ice_error *err)
+{
+    const ice_metadata *source = map->source->meta;
+    if (ice_lineage_was_made_from(target, source))
+        ICE_CHECK(recall_rules(map, arena, ice_metadata_property(target, RULES_PROPERTY, "{}"),
+                               false, err));
+    if (ice_lineage_was_made_from(source, target))
+        ICE_CHECK(recall_rules(map, arena, ice_metadata_property(source, RULES_PROPERTY, "{}"),
+                               true, err));
+
+    for (size_t i = 0; i < map->rules.count; i++) {
+        const ice_path_rule *rule = &map->rules.items[i];
+        const char *below = ice_uri_below(rule->from, source->location);
+        bool covered = below && *below;
+        for (size_t e = 0; e < map->rules.count; e++)
+            covered |= map->rules.items[e].is_earlier &&
+                       ice_uri_below(rule->from, map->rules.items[e].from);
+        if (covered && !rule->is_earlier)
+            return ice_error_set(err, ICE_INVALID,
+                                 "an earlier run has placed the files of %s; leave out that --map, "
+                                 "since the target remembers where they went",
+                                 rule->from);
+    }
+    return ICE_OK;
+}
+
+ice_status ice_path_map_record(json_object *properties, const ice_path_map *map, ice_error *err)
+{
+    json_object *rules = json_object_new_object();
+    bool ok = rules && properties;
+    for (size_t i = 0; ok && i + 1 < map->rules.count; i++)
+        ok = ice_json_set_string(rules, map->rules.items[i].from, map->rules.items[i].to);
+    if (ok && map->rules.count > 1)
+        ok = ice_json_set_string(properties, RULES_PROPERTY, ice_json_text(rules));
+    else if (ok)
+        json_object_object_del(properties, RULES_PROPERTY);
+    json_object_put(rules);
+    ICE_CHECK_ALLOC(ok);
+    return ICE_OK;
 }
 
 ice_status ice_path_map_finish(ice_path_map *map, ice_arena *arena, const char *location,
                                ice_error *err)
 {
     const ice_table *source = map->source;
-    ice_path_rule own = {source->meta->location, location};
+    ice_path_rule own = {source->meta->location, location, false};
     map->location = location;
     for (size_t i = 0; i < map->rules.count; i++)
         if (ice_uri_same(map->rules.items[i].from, own.from) &&
@@ -62,14 +129,8 @@ ice_status ice_path_map_finish(ice_path_map *map, ice_arena *arena, const char *
     for (size_t i = 0; i < map->rules.count * map->rules.count; i++) {
         const char *from =
             ice_table_resolve(arena, source, map->rules.items[i / map->rules.count].from);
-        const char *to = map->rules.items[i % map->rules.count].to;
-        const char *real_from = real_folder(arena, from), *real_to = real_folder(arena, to);
-        ICE_CHECK_ALLOC(real_from && real_to);
-        if (ice_uri_below(real_from, real_to) || ice_uri_below(real_to, real_from))
-            return ice_error_set(err, ICE_REFUSED,
-                                 "the target %s overlaps the source %s, which is never written to; "
-                                 "choose a separate place with --location or --map",
-                                 to, from);
+        ICE_CHECK_ALLOC(from);
+        ICE_CHECK(ice_uri_check_apart(map->rules.items[i % map->rules.count].to, from, err));
     }
     return ICE_OK;
 }
@@ -95,8 +156,15 @@ ice_status ice_path_map_find(const char **out, ice_arena *arena, const ice_path_
             best_to = rule->to;
         }
     }
-    if (best_rest)
-        ICE_CHECK_ALLOC(*out = ice_uri_join(arena, best_to, best_rest));
+    if (!best_rest)
+        return ICE_OK;
+    const ice_reached *published = NULL;
+    ICE_CHECK_ALLOC(*out = ice_uri_join(arena, best_to, best_rest));
+    if (map->published)
+        ICE_CHECK(ice_reach_find(&published, map->published, *out, err));
+    /* A delete applies only to the very text that the data file's entry has. */
+    if (published && published->kind == ICE_KIND_DATA)
+        *out = published->path;
     return ICE_OK;
 }
 

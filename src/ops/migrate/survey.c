@@ -1,5 +1,6 @@
 /* Which files a migration needs, where each goes, and what is there already. The cost follows
- * what is new: the target is walked in full only once a file turns up there. */
+ * what is new: the target is walked in full only once a file turns up there, or a new delete
+ * may name one of its files. */
 #include "base/uri.h"
 #include "ops/migrate/migration.h"
 
@@ -123,6 +124,7 @@ static ice_status mark_published(ice_migration *m, ice_error *err)
         if (published) {
             file->presence = ICE_PUBLISHED;
             file->size = published->size;
+            file->target = published->kind == ICE_KIND_DATA ? published->path : file->target;
         }
     }
     return ICE_OK;
@@ -172,11 +174,14 @@ ice_status ice_migration_survey(ice_migration *m, ice_error *err)
     ICE_TRY(ice_parallel_for(m->source->runtime, count, ice_runtime_jobs(m->source->runtime),
                              look_at_target, m, err));
 
-    bool found = false;
-    for (size_t i = 0; i < count; i++)
-        found |=
-            m->files[i].presence == ICE_UNCLAIMED && m->files[i].source->kind != ICE_KIND_METADATA;
-    if (found && m->target) {
+    bool needs_all = false;
+    for (size_t i = 0; i < count; i++) {
+        ice_file_kind kind = m->files[i].source->kind;
+        needs_all |= kind == ICE_KIND_POSITION_DELETES ||
+                     (m->files[i].presence == ICE_UNCLAIMED && kind != ICE_KIND_METADATA);
+    }
+    if (needs_all && m->target) {
+        m->paths.published = &m->published;
         ice_reach_clear(&m->published);
         ICE_TRY(ice_reach_walk(&m->published, m->target, NULL, err));
         ICE_TRY(mark_published(m, err));

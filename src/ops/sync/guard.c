@@ -1,6 +1,7 @@
 #include "ops/sync/guard.h"
 
 #include "expr/predicate.h"
+#include "table/read_file.h"
 
 enum {
     SHOWN_PARTITIONS = 10
@@ -120,50 +121,93 @@ ice_status ice_guard_check_rows(const ice_guard *guard, const ice_census *before
     return ICE_OK;
 }
 
-/* A file with counts for other columns and none for this one was written before it was added. */
-static bool may_have_values(const ice_data_file *file, const ice_field *field, int32_t newest_id)
+/* ICE_MATCH_SOME where the metrics don't tell. A column that is all one value holds only its
+ * default, if it has one. */
+static ice_match has_values(const ice_data_file *file, const ice_field *field)
 {
     const ice_column_metrics *metrics = ice_data_file_metrics(file, field->id);
-    for (size_t i = 0; i < field->type->field_count; i++)
-        if (may_have_values(file, &field->type->fields[i], newest_id))
-            return true;
-    if (ice_type_is_nested(field->type))
-        return false;
-    if (metrics)
-        return metrics->null_count == ICE_NONE || metrics->null_count != metrics->value_count;
-    return field->id < newest_id;
+    if (!metrics || metrics->null_count == ICE_NONE || metrics->value_count == ICE_NONE)
+        return ICE_MATCH_SOME;
+    bool is_default = field->write_default && metrics->lower.data &&
+                      ice_slice_equal(metrics->lower, metrics->upper);
+    return is_default || metrics->null_count == metrics->value_count ? ICE_MATCH_NONE
+                                                                     : ICE_MATCH_ALL;
 }
 
-static const ice_field *emptied_field(const ice_pair *pair, const ice_data_file *file,
-                                      int32_t newest_id)
+typedef struct column_probe {
+    const ice_guard *guard;
+    const ice_data_file *file;
+    ice_file_opener opener;
+    ice_open_file open; /* only once the manifest can't tell */
+    ice_arena arena;
+} column_probe;
+
+static ice_status probe_footer(bool *found, column_probe *probe, const ice_field *field,
+                               ice_error *err)
+{
+    if (!probe->open.input) {
+        ICE_CHECK(ice_file_check_readable(probe->file, err));
+        ICE_CHECK(ice_file_open(&probe->open, &probe->opener, probe->file, err));
+    }
+    const ice_parquet_file *parquet = probe->open.parquet;
+    for (size_t i = 0; ice_type_find_id(parquet->schema, field->id) && i < parquet->group_count;
+         i++) {
+        ice_data_file group;
+        ice_arena_reset(&probe->arena);
+        ICE_CHECK(ice_parquet_group_metrics(&group, &probe->arena, parquet, i, err));
+        *found |= has_values(&group, field) != ICE_MATCH_NONE;
+    }
+    return ICE_OK;
+}
+
+static ice_status check_unfilled(column_probe *probe, const ice_field *field, const char *column,
+                                 ice_error *err)
+{
+    for (size_t i = 0; i < field->type->field_count; i++)
+        ICE_CHECK(check_unfilled(probe, &field->type->fields[i], column, err));
+    ice_match known =
+        ice_type_is_nested(field->type) ? ICE_MATCH_NONE : has_values(probe->file, field);
+    bool found = known == ICE_MATCH_ALL;
+    if (known == ICE_MATCH_SOME)
+        ICE_CHECK(probe_footer(&found, probe, field, err));
+    if (!found)
+        return ICE_OK;
+    return ice_error_set(err, ICE_REFUSED,
+                         "%s may have values in its column %s, which %s lacks, and the replaced "
+                         "rows would lose them; --evolve-schema accepts that",
+                         probe->guard->sides->target->name, column,
+                         probe->guard->sides->source->name);
+}
+
+static ice_status check_pair(column_probe *probe, const ice_pair *pair, ice_error *err)
 {
     if (!pair->from)
-        return !pair->to->write_default && may_have_values(file, pair->to, newest_id) ? pair->to
-                                                                                      : NULL;
-    const ice_field *found = NULL;
-    for (size_t i = 0; !found && pair->children && i < pair->to->type->field_count; i++)
-        found = emptied_field(&pair->children[i], file, newest_id);
-    return found;
+        return check_unfilled(probe, pair->to, pair->to->name, err);
+    for (size_t i = 0; pair->children && i < pair->to->type->field_count; i++)
+        ICE_CHECK(check_pair(probe, &pair->children[i], err));
+    return ICE_OK;
 }
 
 ice_status ice_guard_check_columns(const ice_guard *guard, ice_error *err)
 {
     const ice_overwrite *overwrite = guard->overwrite;
-    for (size_t i = 0; !guard->options->evolve_schema && i < overwrite->files.count; i++) {
-        const ice_data_file *file = overwrite->files.items[i].task->file;
-        int32_t newest_id = file->metric_count ? 0 : INT32_MAX;
-        for (size_t c = 0; c < file->metric_count; c++)
-            newest_id = ICE_MAX(newest_id, file->metrics[c].id);
-        const ice_field *field =
-            emptied_field(&ice_replica_pairing(guard->replica)->root, file, newest_id);
-        if (field && !overwrite->files.items[i].keep)
-            return ice_error_set(err, ICE_REFUSED,
-                                 "%s has values in its column %s, which %s lacks, and the replaced "
-                                 "rows would lose them; --evolve-schema accepts that",
-                                 guard->sides->target->name, field->name,
-                                 guard->sides->source->name);
+    column_probe probe = {.guard = guard};
+    ice_status rc = ice_file_opener_init(&probe.opener, guard->sides->target, NULL, err);
+
+    for (size_t i = 0; rc == ICE_OK && !guard->options->evolve_schema && i < overwrite->files.count;
+         i++) {
+        if (overwrite->files.items[i].keep)
+            continue;
+        probe.file = overwrite->files.items[i].task->file;
+        rc = check_pair(&probe, &ice_replica_pairing(guard->replica)->root, err);
+        ice_file_close(&probe.open);
+        probe.open = (ice_open_file){0};
+        /* A damaged file has no values left to lose. */
+        rc = rc == ICE_CORRUPT || rc == ICE_NO_FILE ? ICE_OK : rc;
     }
-    return ICE_OK;
+    ice_file_opener_clear(&probe.opener);
+    ice_arena_clear(&probe.arena);
+    return rc;
 }
 
 ice_status ice_guard_check_written(const ice_guard *guard, const ice_files *added, ice_error *err)

@@ -1,4 +1,5 @@
 /* Planning a replica: counts each source file's rows, and gives it a route. */
+#include <stdatomic.h>
 #include <xxhash.h>
 
 #include "ops/sync/work.h"
@@ -8,6 +9,8 @@
 typedef struct earlier_file {
     ice_overwrite_file *file;
     struct earlier_file *next;
+    atomic_bool
+        claimed; /* in the first of a list: a source that lists a file twice needs it twice */
 } earlier_file;
 
 typedef struct planner {
@@ -62,7 +65,7 @@ static ice_status index_earlier(planner *p, ice_overwrite *existing, ice_error *
         ice_map_entry *slot = ice_map_insert(
             &p->earlier, (ice_slice){(const uint8_t *)name, ICE_ORIGIN_DIGITS}, NULL);
         ICE_CHECK_ALLOC(link && slot);
-        *link = (earlier_file){&existing->files.items[i], slot->value};
+        *link = (earlier_file){&existing->files.items[i], slot->value, false};
         slot->value = link;
     }
     return ICE_OK;
@@ -90,7 +93,7 @@ static ice_status try_to_skip(ice_work *work, const planner *p, ice_error *err)
             goto done;
         rows += file->record_count;
     }
-    if (rows != work->rows)
+    if (!files || rows != work->rows || atomic_exchange(&files->claimed, true))
         goto done;
     work->route = ICE_ROUTE_SKIP;
     for (earlier_file *at = files; at; at = at->next)

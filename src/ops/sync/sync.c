@@ -164,6 +164,10 @@ static ice_status open_target(sync_plan *sync, ice_error *err)
     sync->creates = true;
     ICE_TRY(ice_create_change(&creation, catalog, ident, session->config, &design, err));
     ICE_TRY(ice_table_open_new(&sync->target, catalog, ident, &creation, err));
+    const char *home =
+        ice_table_resolve(&sync->plan.arena, sync->source, sync->source->meta->location);
+    ICE_TRY_ALLOC(home);
+    ICE_TRY(ice_uri_check_apart(sync->target->meta->location, home, err));
 done:
     ice_change_clear(&creation);
     return rc;
