@@ -16,7 +16,7 @@ extern const char *const ice_sasl_level_names[3];
 
 typedef struct ice_sasl ice_sasl;
 
-/* The calls append to `out`, and leave checking it to the wrappers below. */
+/* The calls fill an empty `out`, and leave checking it to the wrappers below. */
 typedef struct ice_sasl_mechanism {
     ice_status (*step)(ice_buf *out, ice_sasl *sasl, ice_slice challenge, ice_error *err);
     ice_status (*wrap)(ice_buf *out, ice_sasl *sasl, ice_slice plain, ice_error *err);

@@ -1,148 +1,233 @@
-/* DIGEST-MD5, from Cyrus SASL. Hadoop proves block tokens and delegation tokens with it. */
-#include <sasl/sasl.h>
+/* DIGEST-MD5 (RFC 2831), with which Hadoop proves block tokens and delegation tokens. Every block
+ * takes a handshake, and Debian 12's Cyrus plugin leaks 6 KB in each private one. */
 
+/* Otherwise RC4 would need OpenSSL's legacy provider. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+#include <openssl/rc4.h>
+
+#include "base/random.h"
 #include "net/sasl.h"
 
 enum {
+    HASH_SIZE = 16,
+    MAC_SIZE = 10,
+    SEQUENCE_SIZE = 4,
+    TRAILER_SIZE = 2 + SEQUENCE_SIZE, /* after the MAC: the version, which is 1, and the sequence */
+    DEFAULT_MAX_MESSAGE = 65536,
     MAX_MESSAGE = 0xffffff,
-    MAX_STRENGTH = 256,
 };
+
+static const char *const qualities[] = {"auth", "auth-int", "auth-conf"};
+
+typedef struct direction {
+    uint8_t signing_key[HASH_SIZE];
+    RC4_KEY cipher;
+    uint32_t sequence;
+} direction;
 
 typedef struct digest {
     ice_sasl sasl;
-    sasl_conn_t *connection;
     ice_sasl_level least;
-    ice_buf user;
-    ice_buf password;
+    ice_arena arena;
+    const char *user;
+    const char *password;
+    const char *uri;
+    const char *proof; /* what the server must answer; NULL until we have responded */
+    direction sending;
+    direction receiving;
+    ice_buf scratch; /* stays failed if a hash could not be made */
 } digest;
 
-/* Cyrus's handshakes share state, and its own locks are no-ops unless the whole process replaces
- * them. Wrapping touches only the one connection. */
-static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
-static bool library_is_ready;
-
-static ice_status failure(const digest *state, int code, ice_status status, ice_error *err)
+/* Hashes the scratch buffer and empties it. */
+static void hash_scratch(uint8_t out[HASH_SIZE], digest *state)
 {
-    if (code == SASL_TOOWEAK)
-        return ice_sasl_too_weak(state->least, err);
-    if (code == SASL_NOMECH)
-        return ice_error_set(err, ICE_UNSUPPORTED,
-                             "Cyrus SASL has no DIGEST-MD5 plugin; install libsasl2-modules");
-    return ice_error_set(err, status, "DIGEST-MD5 failed: %s", sasl_errstring(code, NULL, NULL));
+    memset(out, 0, HASH_SIZE);
+    if (!EVP_Digest(state->scratch.data, state->scratch.len, out, NULL, EVP_md5(), NULL))
+        state->scratch.failed = true;
+    state->scratch.len = 0;
 }
 
-static void answer_prompts(digest *state, sasl_interact_t *prompt)
+/* A value from a list such as a=1,b="x,y"; NULL if absent. */
+static const char *directive(digest *state, ice_slice list, const char *name)
 {
-    for (; prompt && prompt->id != SASL_CB_LIST_END; prompt++) {
-        const char *text = prompt->id == SASL_CB_AUTHNAME ? ice_buf_text(&state->user)
-                           : prompt->id == SASL_CB_PASS   ? ice_buf_text(&state->password)
-                                                          : "";
-        prompt->result = text;
-        prompt->len = (unsigned)strlen(text);
+    for (size_t at = 0, end = 0; at < list.len; at = end + 1) {
+        bool quoted = false;
+        for (end = at; end < list.len && (quoted || list.data[end] != ','); end++)
+            quoted ^= list.data[end] == '"';
+        size_t value = at + strlen(name) + 1;
+        if (value > end || list.data[value - 1] != '=' ||
+            memcmp(list.data + at, name, strlen(name)) != 0)
+            continue;
+        const size_t quote = end - value >= 2 && list.data[value] == '"';
+        return ice_arena_copy(&state->arena, list.data + value + quote, end - value - 2 * quote);
     }
+    return NULL;
+}
+
+static bool offers(const char *list, const char *item)
+{
+    while (list && *(list += strspn(list, ", "))) {
+        const size_t len = strcspn(list, ", ");
+        if (len == strlen(item) && memcmp(list, item, len) == 0)
+            return true;
+        list += len;
+    }
+    return false;
+}
+
+static void derive_keys(direction *out, digest *state, const uint8_t *session, const char *way)
+{
+    uint8_t sealing_key[HASH_SIZE];
+
+    ice_buf_append(&state->scratch, session, HASH_SIZE);
+    ice_buf_printf(&state->scratch, "Digest session key to %s signing key magic constant", way);
+    hash_scratch(out->signing_key, state);
+    ice_buf_append(&state->scratch, session, HASH_SIZE);
+    ice_buf_printf(&state->scratch, "Digest H(A1) to %s sealing key magic constant", way);
+    hash_scratch(sealing_key, state);
+    RC4_set_key(&out->cipher, HASH_SIZE, sealing_key);
+}
+
+/* Ours has the method AUTHENTICATE, and the server's none. NULL when memory runs out. */
+static const char *make_proof(digest *state, const uint8_t *session, const char *method,
+                              const char *nonce, const char *own_nonce)
+{
+    const ice_sasl_level level = state->sasl.level;
+    ice_buf *text = &state->scratch;
+    uint8_t hash[HASH_SIZE];
+
+    ice_buf_printf(text, "%s:%s", method, state->uri);
+    if (level != ICE_SASL_AUTHENTICATION)
+        ice_buf_printf(text, ":%032d", 0);
+    hash_scratch(hash, state);
+    ice_buf_hex(text, session, HASH_SIZE);
+    ice_buf_printf(text, ":%s:00000001:%s:%s:", nonce, own_nonce, qualities[level]);
+    ice_buf_hex(text, hash, HASH_SIZE);
+    hash_scratch(hash, state);
+    ice_buf_hex(text, hash, HASH_SIZE);
+    const char *proof = ice_arena_text(&state->arena, text);
+    text->len = 0;
+    return proof;
+}
+
+static ice_status choose_level(digest *state, ice_slice challenge, ice_error *err)
+{
+    const char *offered = directive(state, challenge, "qop");
+    const char *limit = directive(state, challenge, "maxbuf");
+    int64_t max_message = DEFAULT_MAX_MESSAGE;
+
+    if (limit && (!ice_text_to_int(&max_message, limit) || max_message < 64))
+        return ice_error_set(err, ICE_IO, "it sent a malformed challenge");
+    state->sasl.max_plain = (size_t)ICE_MIN(max_message, (int64_t)MAX_MESSAGE) - 32;
+    if (offers(offered, qualities[ICE_SASL_PRIVACY]) &&
+        offers(directive(state, challenge, "cipher"), "rc4"))
+        state->sasl.level = ICE_SASL_PRIVACY;
+    else if (offers(offered, qualities[ICE_SASL_INTEGRITY]))
+        state->sasl.level = ICE_SASL_INTEGRITY;
+    return state->sasl.level >= state->least ? ICE_OK : ice_sasl_too_weak(state->least, err);
+}
+
+static ice_status respond(ice_buf *out, digest *state, ice_slice challenge, ice_error *err)
+{
+    const char *realm = directive(state, challenge, "realm");
+    const char *nonce = directive(state, challenge, "nonce");
+    const ice_uuid_text own_nonce = ice_uuid_random();
+    uint8_t session[HASH_SIZE];
+
+    if (!realm || !nonce || strpbrk(realm, "\"\\") || strpbrk(nonce, "\"\\") ||
+        strpbrk(state->user, "\"\\") || strpbrk(state->uri, "\"\\"))
+        return ice_error_set(err, ICE_IO, "it sent a malformed challenge");
+    ICE_CHECK(choose_level(state, challenge, err));
+
+    ice_buf_printf(&state->scratch, "%s:%s:%s", state->user, realm, state->password);
+    hash_scratch(session, state);
+    ice_buf_append(&state->scratch, session, HASH_SIZE);
+    ice_buf_printf(&state->scratch, ":%s:%s", nonce, own_nonce.text);
+    hash_scratch(session, state);
+    derive_keys(&state->sending, state, session, "client-to-server");
+    derive_keys(&state->receiving, state, session, "server-to-client");
+    const char *response = make_proof(state, session, "AUTHENTICATE", nonce, own_nonce.text);
+    state->proof = make_proof(state, session, "", nonce, own_nonce.text);
+    if (!response || !state->proof)
+        return ice_error_set(err, ICE_UNSUPPORTED,
+                             "OpenSSL gave no MD5, which Hadoop's tokens need");
+
+    ice_buf_printf(out,
+                   "charset=utf-8,username=\"%s\",realm=\"%s\",nonce=\"%s\",nc=00000001,"
+                   "cnonce=\"%s\",digest-uri=\"%s\",maxbuf=%d,response=%s,qop=%s%s",
+                   state->user, realm, nonce, own_nonce.text, state->uri, MAX_MESSAGE, response,
+                   qualities[state->sasl.level],
+                   state->sasl.level == ICE_SASL_PRIVACY ? ",cipher=\"rc4\"" : "");
+    return ICE_OK;
 }
 
 static ice_status step(ice_buf *out, ice_sasl *sasl, ice_slice challenge, ice_error *err)
 {
     digest *state = (digest *)sasl;
-    sasl_interact_t *prompts = NULL;
-    const char *response = NULL;
-    unsigned len = 0;
-    int code = SASL_INTERACT;
-
-    pthread_mutex_lock(&library_lock);
-    while (code == SASL_INTERACT) {
-        answer_prompts(state, prompts);
-        code = sasl_client_step(state->connection, (const char *)challenge.data,
-                                (unsigned)challenge.len, &prompts, &response, &len);
-    }
-    pthread_mutex_unlock(&library_lock);
-    if (code != SASL_OK && code != SASL_CONTINUE)
-        return failure(state, code, ICE_DENIED, err);
-    ice_buf_append(out, response, len);
-    if (code == SASL_CONTINUE)
-        return ICE_OK;
-
-    const void *strength = NULL;
-    const void *max_plain = NULL;
-    code = sasl_getprop(state->connection, SASL_SSF, &strength);
-    if (code == SASL_OK)
-        code = sasl_getprop(state->connection, SASL_MAXOUTBUF, &max_plain);
-    if (code != SASL_OK)
-        return failure(state, code, ICE_DENIED, err);
-    sasl->level =
-        (ice_sasl_level)ICE_MIN(*(const sasl_ssf_t *)strength, (sasl_ssf_t)ICE_SASL_PRIVACY);
-    sasl->max_plain = *(const unsigned *)max_plain;
-    sasl->complete = sasl->level >= state->least;
-    return sasl->complete ? ICE_OK : ice_sasl_too_weak(state->least, err);
+    if (!state->proof)
+        return challenge.len ? respond(out, state, challenge, err) : ICE_OK;
+    sasl->complete = ice_text_equal(directive(state, challenge, "rspauth"), state->proof);
+    return sasl->complete
+               ? ICE_OK
+               : ice_error_set(err, ICE_DENIED, "it did not prove that it knows our token");
 }
 
-/* Cyrus puts a length before each message, which is the framing's business here. */
+/* Makes the MAC and trailer of the next message one way. */
+static ice_status sign(uint8_t out[MAC_SIZE + TRAILER_SIZE], digest *state, direction *way,
+                       ice_slice plain, ice_error *err)
+{
+    ice_buf *numbered = &state->scratch;
+    uint8_t mac[EVP_MAX_MD_SIZE];
+
+    numbered->len = 0;
+    ice_buf_big_endian(numbered, way->sequence, SEQUENCE_SIZE);
+    ice_buf_append(numbered, plain.data, plain.len);
+    ICE_CHECK_ALLOC(!numbered->failed && HMAC(EVP_md5(), way->signing_key, HASH_SIZE,
+                                              numbered->data, numbered->len, mac, NULL));
+    memcpy(out, mac, MAC_SIZE);
+    ice_big_endian_store(out + MAC_SIZE, UINT64_C(1) << 32 | way->sequence++, TRAILER_SIZE);
+    return ICE_OK;
+}
+
 static ice_status wrap(ice_buf *out, ice_sasl *sasl, ice_slice plain, ice_error *err)
 {
     digest *state = (digest *)sasl;
-    const char *wrapped = NULL;
-    unsigned len = 0;
+    uint8_t ending[MAC_SIZE + TRAILER_SIZE];
 
-    int code = sasl_encode(state->connection, (const char *)plain.data, (unsigned)plain.len,
-                           &wrapped, &len);
-    if (code != SASL_OK || len < 4)
-        return failure(state, code, ICE_IO, err);
-    ice_buf_append(out, wrapped + 4, len - 4);
+    ICE_CHECK(sign(ending, state, &state->sending, plain, err));
+    ice_buf_append(out, plain.data, plain.len);
+    ice_buf_append(out, ending, sizeof(ending));
+    if (sasl->level == ICE_SASL_PRIVACY && !out->failed)
+        RC4(&state->sending.cipher, out->len - TRAILER_SIZE, out->data, out->data);
     return ICE_OK;
 }
 
 static ice_status unwrap(ice_buf *out, ice_sasl *sasl, ice_slice wrapped, ice_error *err)
 {
     digest *state = (digest *)sasl;
-    const char *plain = NULL;
-    unsigned len = 0;
+    uint8_t ending[MAC_SIZE + TRAILER_SIZE];
 
-    ice_buf_big_endian(out, wrapped.len, 4);
+    if (wrapped.len < sizeof(ending))
+        return ice_error_set(err, ICE_IO, "a protected message was cut short");
     ice_buf_append(out, wrapped.data, wrapped.len);
     ICE_CHECK(ice_buf_check(out, err));
-    int code =
-        sasl_decode(state->connection, (const char *)out->data, (unsigned)out->len, &plain, &len);
-    if (code != SASL_OK)
-        return failure(state, code, ICE_IO, err);
-    out->len = 0;
-    ice_buf_append(out, plain, len);
+    if (sasl->level == ICE_SASL_PRIVACY)
+        RC4(&state->receiving.cipher, out->len - TRAILER_SIZE, out->data, out->data);
+    out->len -= sizeof(ending);
+    ICE_CHECK(sign(ending, state, &state->receiving, ice_buf_slice(out), err));
+    if (CRYPTO_memcmp(ending, out->data + out->len, sizeof(ending)) != 0)
+        return ice_error_set(err, ICE_IO, "a protected message was changed on its way");
     return ICE_OK;
 }
 
 static void free_digest(ice_sasl *sasl)
 {
     digest *state = (digest *)sasl;
-
-    pthread_mutex_lock(&library_lock);
-    sasl_dispose(&state->connection);
-    pthread_mutex_unlock(&library_lock);
-    ice_buf_clear(&state->user);
-    ice_buf_clear(&state->password);
+    ice_arena_clear(&state->arena);
+    ice_buf_clear(&state->scratch);
     free(state);
-}
-
-static int start(digest *state, const char *protocol, const char *server)
-{
-    /* Without functions, so that the answers are asked for as prompts. */
-    static const sasl_callback_t callbacks[] = {{.id = SASL_CB_AUTHNAME},
-                                                {.id = SASL_CB_USER},
-                                                {.id = SASL_CB_PASS},
-                                                {.id = SASL_CB_GETREALM},
-                                                {.id = SASL_CB_LIST_END}};
-    const sasl_security_properties_t properties = {.max_ssf = MAX_STRENGTH,
-                                                   .maxbufsize = MAX_MESSAGE};
-    sasl_interact_t *prompts = NULL;
-
-    int code = library_is_ready ? SASL_OK : sasl_client_init(NULL);
-    library_is_ready = code == SASL_OK;
-    if (code == SASL_OK)
-        code = sasl_client_new(protocol, server, NULL, NULL, callbacks, 0, &state->connection);
-    if (code == SASL_OK)
-        code = sasl_setprop(state->connection, SASL_SEC_PROPS, &properties);
-    if (code == SASL_OK)
-        code = sasl_client_start(state->connection, "DIGEST-MD5", &prompts, NULL, NULL, NULL);
-    return code;
 }
 
 ice_status ice_sasl_new_digest(ice_sasl **out, const char *user, ice_slice secret,
@@ -155,13 +240,11 @@ ice_status ice_sasl_new_digest(ice_sasl **out, const char *user, ice_slice secre
     ICE_CHECK_ALLOC(state);
     *state = (digest){.sasl.mechanism = &mechanism, .least = least};
     *out = &state->sasl;
-    ice_buf_puts(&state->user, user);
-    ice_sasl_base64(&state->password, secret);
-    ICE_CHECK_ALLOC(!state->user.failed && !state->password.failed);
-
-    pthread_mutex_lock(&library_lock);
-    int code = start(state, protocol, server);
-    pthread_mutex_unlock(&library_lock);
-    return code == SASL_OK || code == SASL_CONTINUE ? ICE_OK
-                                                    : failure(state, code, ICE_DENIED, err);
+    ice_sasl_base64(&state->scratch, secret);
+    state->password = ice_arena_text(&state->arena, &state->scratch);
+    state->scratch.len = 0;
+    state->user = ice_arena_strdup(&state->arena, user);
+    state->uri = ice_arena_printf(&state->arena, "%s/%s", protocol, server);
+    ICE_CHECK_ALLOC(state->password && state->user && state->uri);
+    return ICE_OK;
 }

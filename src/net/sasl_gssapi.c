@@ -1,4 +1,4 @@
-/* Kerberos as a SASL mechanism (RFC 4752). Cyrus's plugin takes only a host name and guesses the
+/* Kerberos as a SASL mechanism (RFC 4752). Cyrus SASL's takes only a host name and guesses the
  * realm, where Hadoop's settings give the whole principal. */
 #include <gssapi/gssapi_krb5.h>
 
