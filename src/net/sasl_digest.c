@@ -212,7 +212,7 @@ static ice_status unwrap(ice_buf *out, ice_sasl *sasl, ice_slice wrapped, ice_er
     if (wrapped.len < sizeof(ending))
         return ice_error_set(err, ICE_IO, "a protected message was cut short");
     ice_buf_append(out, wrapped.data, wrapped.len);
-    ICE_CHECK(ice_buf_check(out, err));
+    ICE_CHECK_ALLOC(out->data && !out->failed);
     if (sasl->level == ICE_SASL_PRIVACY)
         RC4(&state->receiving.cipher, out->len - TRAILER_SIZE, out->data, out->data);
     out->len -= sizeof(ending);
