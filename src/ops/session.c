@@ -151,7 +151,10 @@ ice_status ice_session_open_table(ice_table **out, ice_session *session, const c
         ice_catalog *catalog;
         ice_ident ident;
         ICE_TRY(ice_session_table_name(&catalog, &ident, &arena, session, text, err));
-        ICE_TRY(ice_table_open(out, catalog, ident, err));
+        rc = ice_table_open(out, catalog, ident, err);
+        if (rc == ICE_NOT_FOUND)
+            ice_error_append(err, "; 'icetow ls %s' lists what is there",
+                             ice_catalog_name(catalog));
     }
 done:
     ice_arena_clear(&arena);

@@ -235,25 +235,44 @@ done:
     return rc;
 }
 
-void ice_guard_report(ice_report *report, const ice_spec *spec, const ice_census *before,
-                      const ice_census *after)
+static int compare_partitions(const void *a, const void *b, void *context)
 {
-    const ice_census *sides[] = {after, before};
+    const ice_spec *spec = context;
+    const ice_partition_count *x = ((const ice_map_entry *)a)->value,
+                              *y = ((const ice_map_entry *)b)->value;
+    int order = 0;
+    for (size_t i = 0; !order && i < spec->field_count; i++)
+        order = ice_value_compare(spec->fields[i].type, &x->partition[i], &y->partition[i]);
+    return order;
+}
+
+ice_status ice_guard_report(ice_report *report, const ice_spec *spec, const ice_census *before,
+                            const ice_census *after, ice_error *err)
+{
+    const ice_map *had = &before->partitions, *has = &after->partitions;
+    ice_map_entry *all = calloc(had->entries.count + has->entries.count + 1, sizeof *all);
+    size_t count = 0;
     ice_buf name = {0};
 
+    ICE_CHECK_ALLOC(all);
+    for (size_t i = 0; i < has->entries.count; i++)
+        all[count++] = has->entries.items[i];
+    for (size_t i = 0; i < had->entries.count; i++)
+        if (!ice_map_find(has, had->entries.items[i].key))
+            all[count++] = had->entries.items[i];
+    qsort_r(all, count, sizeof *all, compare_partitions, (void *)spec);
+
     ice_report_list(report, "partitions", SHOWN_PARTITIONS);
-    for (size_t side = 0; side < ICE_COUNT(sides); side++) {
-        for (size_t i = 0; i < sides[side]->partitions.entries.count; i++) {
-            const ice_map_entry *entry = &sides[side]->partitions.entries.items[i];
-            if (side > 0 && rows_in(after, entry->key))
-                continue;
-            ice_report *row = ice_report_row(report, "partitions");
-            name.len = 0;
-            put_partition(&name, spec, entry);
-            ice_report_text(row, "partition", ice_buf_text(&name));
-            ice_report_count(row, "rows_before", rows_in(before, entry->key));
-            ice_report_count(row, "rows_after", rows_in(after, entry->key));
-        }
+    for (size_t i = 0; i < count; i++) {
+        ice_report *row = ice_report_row(report, "partitions");
+        name.len = 0;
+        put_partition(&name, spec, &all[i]);
+        ice_report_text(row, "partition", ice_buf_text(&name));
+        ice_report_count(row, "rows_before", rows_in(before, all[i].key));
+        ice_report_count(row, "rows_after", rows_in(after, all[i].key));
     }
+    ice_status rc = ice_buf_check(&name, err);
     ice_buf_clear(&name);
+    free(all);
+    return rc;
 }

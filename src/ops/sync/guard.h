@@ -29,7 +29,7 @@ ICE_RESULT ice_guard_check_columns(const ice_guard *guard, ice_error *err);
 ICE_RESULT ice_guard_check_written(const ice_guard *guard, const ice_files *added, ice_error *err);
 
 /* Lists the partitions with their rows before and after. */
-void ice_guard_report(ice_report *report, const ice_spec *spec, const ice_census *before,
-                      const ice_census *after);
+ICE_RESULT ice_guard_report(ice_report *report, const ice_spec *spec, const ice_census *before,
+                            const ice_census *after, ice_error *err);
 
 #endif

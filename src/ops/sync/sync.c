@@ -74,8 +74,8 @@ static ice_status describe(ice_report *report, const sync_plan *sync, bool done,
             ice_report_hide(report, route_keys[route]);
     }
     ice_report_bytes(report, "bytes", totals.bytes);
-    ice_guard_report(report, sync->target->meta->spec, &sync->before,
-                     ice_replica_census(sync->replica));
+    ICE_CHECK(ice_guard_report(report, sync->target->meta->spec, &sync->before,
+                               ice_replica_census(sync->replica), err));
     if (!changes)
         ice_report_hide(report, "partitions");
     if (sync->evolves)
