@@ -49,18 +49,16 @@ void ice_words_load(ice_word *restrict out, const ice_column *column, size_t fir
 }
 
 #define STORE(member, c_type)                                                                      \
-    do {                                                                                           \
-        c_type *restrict values = ICE_COLUMN_VALUES(c_type, out) + first;                          \
-        EACH_ROW(rows->count, values[i] = (c_type)words[i].member);                                \
-    } while (0)
+    EACH_ROW(count, ((c_type *)values)[first + i] = (c_type)words[i].member)
 
 ICE_VECTORIZED static void store(ice_column *out, size_t first, block *rows)
 {
     ice_word *restrict words = rows->results;
     const uint8_t *restrict valid = rows->valid;
-    size_t width = ice_column_width(out->type);
+    void *restrict values = out->values.data;
+    size_t width = ice_column_width(out->type), count = rows->count;
 
-    EACH_ROW(rows->count, words[i].integer &= -(int64_t)valid[i]);
+    EACH_ROW(count, words[i].integer &= -(int64_t)valid[i]);
     if (out->type->kind == ICE_TYPE_FLOAT)
         STORE(real, float);
     else if (width == sizeof(int64_t))
@@ -200,7 +198,7 @@ static ice_status apply_rows(block *rows, const ice_expr *expr, ice_buf *scratch
 ice_status ice_words_compute(ice_column *out, const ice_expr *expr, const ice_column *const *args,
                              ice_buf *scratch, ice_error *err)
 {
-    block rows;
+    block rows = {0};
 
     for (size_t arg = 0; arg < expr->arg_count; arg++) {
         const uint8_t *restrict valid = args[arg] ? ice_column_valid(args[arg]) : NULL;

@@ -112,7 +112,7 @@ static size_t below(size_t bound)
 
 static size_t listed(const char *const *items, size_t room)
 {
-    size_t count = 0;
+    size_t count = 1; /* no list is empty */
     while (count < room && items[count])
         count++;
     return count;
