@@ -256,7 +256,7 @@ def test_purge_deletes_only_the_tables_own_files(sql, lake, tmp_path):
     sql("ALTER TABLE db.t SET TBLPROPERTIES ('gc.enabled' = 'false')")
 
     assert "gc.enabled" in sql("DROP TABLE db.t PURGE", code=1).err
-    sql(f"CREATE TABLE db.lodger (n int) LOCATION '{folder}'")
+    lake.create("db.lodger", {"n": pyarrow.array([], "int32")}, location=f"file://{folder}")
     sql("ALTER TABLE db.t UNSET TBLPROPERTIES ('gc.enabled'); DROP TABLE db.t PURGE", code=1)
     lodger = local_path(lake.table("db.lodger").metadata_location)
     sql("DROP TABLE db.lodger; DROP TABLE db.t PURGE")

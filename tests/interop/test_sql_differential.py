@@ -3,6 +3,7 @@ the same, fail alike and leave the same rows.
 
 The files in statements/ have one statement a line, after a `!` if it must fail."""
 
+import difflib
 import random
 import re
 import subprocess
@@ -222,4 +223,6 @@ def test_the_real_program_prints_the_same_for_the_same_flags(icetow, new_lake, t
         [*program, *theirs, *flags], cwd=tmp_path, env=env, capture_output=True, text=True
     )
     assert real.returncode == 1, real.stderr
-    assert icetow("sql", *program[1:], *ours, *flags, cwd=tmp_path, code=1).out == real.stdout
+    printed = icetow("sql", *program[1:], *ours, *flags, cwd=tmp_path, code=1).out
+    differences = difflib.unified_diff(real.stdout.split("\n"), printed.split("\n"), n=1)
+    assert printed == real.stdout, "\n".join(differences)

@@ -40,6 +40,7 @@ def spark_sql_program(folder: Path) -> tuple[list[str], dict[str, str]]:
     flags = [word for key, value in settings.items() for word in ("--conf", f"{key}={value}")]
     env = {
         "PATH": os.environ["PATH"],
+        "LC_ALL": "C.UTF-8",
         "SPARK_HOME": str(home),
         "SPARK_LOCAL_IP": "127.0.0.1",
         "PYSPARK_PYTHON": sys.executable,
