@@ -351,7 +351,7 @@ static ice_status write_version(ice_storage *storage, const char *uri, ice_slice
         ice_storage_create(&output, storage, uri, ICE_WRITE_EXCLUSIVE, (int64_t)bytes.len, err));
     ICE_TRY(ice_output_write(output, bytes.data, bytes.len, err));
     rc = ice_output_commit(output, err);
-    if (rc != ICE_OK && ice_metadata_file_holds(storage, uri, bytes))
+    if (rc != ICE_OK && ice_storage_holds(storage, uri, bytes))
         rc = ICE_OK;
     if (rc == ICE_OK && ice_storage_flush(storage, err) != ICE_OK)
         rc = ICE_UNKNOWN_OUTCOME;

@@ -14,9 +14,6 @@ ice_status ice_catalog_table_error(ice_status status, const ice_catalog *catalog
 /* Whether the table asks for gzip metadata files. */
 bool ice_metadata_wants_gzip(const ice_metadata *meta);
 
-/* Whether the file is there and holds exactly these bytes. */
-bool ice_metadata_file_holds(ice_storage *storage, const char *uri, ice_slice bytes);
-
 /* The newest v<N>.metadata.json in a metadata folder; NULL if there is none. */
 ICE_RESULT ice_metadata_find_numbered(const char **out, ice_arena *arena, ice_storage *storage,
                                       const char *folder, ice_error *err);

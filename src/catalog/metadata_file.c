@@ -31,15 +31,6 @@ done:
     return rc;
 }
 
-bool ice_metadata_file_holds(ice_storage *storage, const char *uri, ice_slice bytes)
-{
-    ice_buf found = {0};
-    bool same = ice_storage_read(&found, storage, uri, bytes.len, NULL) == ICE_OK &&
-                ice_slice_equal(ice_buf_slice(&found), bytes);
-    ice_buf_clear(&found);
-    return same;
-}
-
 bool ice_metadata_wants_gzip(const ice_metadata *meta)
 {
     return !strcasecmp(ice_metadata_property(meta, "write.metadata.compression-codec", ""), "gzip");

@@ -106,7 +106,7 @@ static ice_status write_named(const char **out, ice_arena *arena, ice_storage *s
     ICE_TRY(ice_metadata_serialize(&bytes, meta, gzip, err));
     rc = ice_storage_write(storage, uri, ICE_WRITE_EXCLUSIVE, ice_buf_slice(&bytes), err);
     if (rc == ICE_OK ||
-        (rc == ICE_EXISTS && ice_metadata_file_holds(storage, uri, ice_buf_slice(&bytes))))
+        (rc == ICE_EXISTS && ice_storage_holds(storage, uri, ice_buf_slice(&bytes))))
         *out = uri;
     if (rc == ICE_EXISTS || rc == ICE_UNSUPPORTED)
         rc = ICE_OK;
