@@ -219,7 +219,7 @@ static ice_status gather_properties(ice_properties *out, ice_execution *run,
         if (!value || ice_is_derived_property(member.key) || strcmp(member.key, "comment") == 0 ||
             strcmp(member.key, "owner") == 0)
             continue;
-        ice_property property = {member.key, ice_config_redact(arena, member.key, value)};
+        ice_property property = {member.key, ice_sql_redact(arena, member.key, value)};
         ICE_CHECK_ALLOC(property.value && ICE_LIST_ADD(arena, out, property));
     }
     ICE_VEC_SORT(out, compare_keys);

@@ -57,6 +57,9 @@ const char *ice_sql_setting(const ice_sql *sql, const ice_config *config, const 
 bool ice_sql_setting_is(const ice_sql *sql, const ice_config *config, const char *key,
                         const char *word);
 
+/* As ice_config_redact(), but true and false are no secrets, whatever their key. */
+const char *ice_sql_redact(ice_arena *arena, const char *key, const char *value);
+
 /* Without a prefix such as hivevar:, since all prefixes name the same variables. */
 const char *ice_variable_name(const char *key);
 

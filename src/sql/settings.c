@@ -50,6 +50,14 @@ bool ice_sql_setting_is(const ice_sql *sql, const ice_config *config, const char
     return value && ice_text_is_word(ice_slice_of(value), word);
 }
 
+const char *ice_sql_redact(ice_arena *arena, const char *key, const char *value)
+{
+    ice_slice text = ice_slice_of(value);
+    bool is_switch = ice_text_is_word(text, "true") || ice_text_is_word(text, "false");
+
+    return is_switch ? value : ice_config_redact(arena, key, value);
+}
+
 static ice_status check_value(const char *key, const char *value, ice_error *err)
 {
     const ice_zone *zone = NULL;
@@ -154,7 +162,7 @@ done:
 
 static ice_status show(ice_execution *run, const char *key, const char *value, ice_error *err)
 {
-    const char *shown = value ? ice_config_redact(&run->arena, key, value) : "<undefined>";
+    const char *shown = value ? ice_sql_redact(&run->arena, key, value) : "<undefined>";
 
     ICE_CHECK_ALLOC(shown);
     return ice_listing_add_texts(run, (const char *[]){key, shown}, err);

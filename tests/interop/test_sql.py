@@ -117,6 +117,7 @@ def test_secrets_are_masked(sql):
         "SHOW TBLPROPERTIES db.t; SHOW CREATE TABLE db.t; DESCRIBE EXTENDED db.t"
     ).out
     assert (shown.count("****"), shown.count("hunter2")) == (5, 0)
+    assert sql("SET hive.cli.print.header=false").out == "hive.cli.print.header\tfalse\n"
 
 
 def test_show_create_table_makes_the_same_table_again(sql):
