@@ -29,7 +29,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET
   expat json-c krb5 krb5-gssapi libbrotlidec libbrotlienc libcrypto libcurl libdeflate libisal
-  liblz4 libpq libsasl2 libutf8proc libxxhash libzstd snappy sqlite3 yaml-0.1)
+  liblz4 libpq libutf8proc libxxhash libzstd snappy sqlite3 yaml-0.1)
 find_library(MURMURHASH_LIBRARY murmurhash REQUIRED)
 find_library(ROARING_LIBRARY roaring REQUIRED)
 

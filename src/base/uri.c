@@ -24,6 +24,18 @@ ice_uri ice_uri_split(const char *text)
     return uri;
 }
 
+bool ice_uri_has_secret(const char *text)
+{
+    ice_slice authority = ice_uri_split(text).authority;
+    const char *colon = authority.len ? memchr(authority.data, ':', authority.len) : NULL;
+    if (!colon || *authority.data == '[')
+        return false;
+    /* A secret may hold a slash; what ends at one and is all digits is a port. */
+    bool is_port =
+        colon + 1 + strspn(colon + 1, "0123456789") == (const char *)authority.data + authority.len;
+    return !is_port && strchr(colon, '@');
+}
+
 const char *ice_uri_basename(const char *text)
 {
     const char *slash = strrchr(text, '/');
@@ -164,6 +176,10 @@ ice_status ice_uri_from_user(const char **out, ice_arena *arena, const char *tex
     char folder[PATH_MAX] = "";
     if (!*text)
         return ice_error_set(err, ICE_INVALID, "a location is empty");
+    if (ice_uri_has_secret(text))
+        return ice_error_set(
+            err, ICE_INVALID,
+            "a location holds a key and secret; give those in the settings instead");
     if (ice_uri_split(text).scheme.len) {
         ICE_CHECK_ALLOC(*out = ice_uri_trim(arena, text));
         return ICE_OK;

@@ -13,6 +13,9 @@ typedef struct ice_uri {
 
 ice_uri ice_uri_split(const char *text);
 
+/* Whether it has the form scheme://key:secret@host, which must never be shown. */
+bool ice_uri_has_secret(const char *text);
+
 /* What follows the last slash. */
 const char *ice_uri_basename(const char *text);
 

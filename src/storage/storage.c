@@ -39,7 +39,8 @@ static const ice_storage_backend *backend_for(ice_slice scheme)
 
 static ice_status naming(ice_status rc, const char *uri, ice_error *err)
 {
-    if (rc != ICE_OK && rc != ICE_CANCELLED && err && !strstr(err->message, uri))
+    if (rc != ICE_OK && rc != ICE_CANCELLED && err && !strstr(err->message, uri) &&
+        !ice_uri_has_secret(uri))
         ice_error_prefix(err, "%s", uri);
     return rc;
 }

@@ -28,6 +28,18 @@ static void prefixes_match_by_whole_segments_in_any_spelling(void **state)
     assert_false(ice_uri_climbs("a/..b"));
 }
 
+static void a_location_with_a_secret_is_refused_unseen(void **state)
+{
+    (void)state;
+    ice_arena arena = {0};
+    ice_error err;
+    const char *uri;
+    assert_int_equal(ice_uri_from_user(&uri, &arena, "s3a://key:hunter/2@bucket/t", &err),
+                     ICE_INVALID);
+    assert_null(strstr(err.message, "hunter"));
+    assert_false(ice_uri_has_secret("hdfs://nn:8020/user/a@b"));
+}
+
 static void parents_stop_at_the_root(void **state)
 {
     (void)state;
@@ -127,6 +139,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(prefixes_match_by_whole_segments_in_any_spelling),
+        cmocka_unit_test(a_location_with_a_secret_is_refused_unseen),
         cmocka_unit_test(parents_stop_at_the_root),
         cmocka_unit_test(the_calendar_agrees_with_the_c_library),
         cmocka_unit_test(a_map_keeps_its_keys_in_order_as_it_grows),
