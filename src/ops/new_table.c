@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "base/uri.h"
 #include "expr/ddl.h"
+#include "ops/owner.h"
 
 #define DEFAULT_FORMAT_VERSION 2
 #define CODEC_PROPERTY "write.parquet.compression-codec"
@@ -18,7 +19,7 @@ bool ice_new_table_is_set(const ice_new_table *options)
 /* Whether a property speaks of its own table's files or history, and so can't be copied. */
 static bool stays_with_its_table(const char *key)
 {
-    static const char *const keys[] = {"gc.enabled", "location", "path", "metadata_location",
+    static const char *const keys[] = {ICE_GC_ENABLED, "location", "path", "metadata_location",
                                        "previous_metadata_location"};
     for (size_t i = 0; i < ICE_COUNT(keys); i++) {
         if (strcmp(key, keys[i]) == 0)
@@ -100,7 +101,10 @@ static ice_status choose_location(const char **out, ice_arena *arena, ice_catalo
         return ice_error_set(err, ICE_INVALID,
                              "catalog %s can keep this table only at %s; leave the location out",
                              ice_catalog_name(catalog), *out);
-    return ICE_OK;
+    ice_status rc = ice_check_location_has_no_owner(catalog, table, *out, err);
+    if (rc == ICE_REFUSED)
+        ice_error_append(err, "; choose another location");
+    return rc;
 }
 
 /* They need version 3, and speak only of older files, which a new table does not have. */

@@ -101,6 +101,13 @@ def test_an_existing_table_is_left_alone(icetow, lake):
     assert fingerprint(lake.warehouse) == before
 
 
+def test_another_tables_location_is_refused(icetow, lake):
+    location = lake.create("db.a", {"id": [1]}).location()
+    result = icetow("create", "db.b", "--schema", "id int", "--location", location + "/", code=1)
+    assert "belongs to the table db.a" in result.err
+    assert not lake.catalog.table_exists("db.b")
+
+
 def test_a_dry_run_creates_nothing(icetow, lake):
     assert "Will create" in icetow("create", "db.t", "--schema", "id int", "--dry-run").out
     assert lake.catalog.list_namespaces() == [] and not fingerprint(lake.warehouse)
