@@ -118,6 +118,6 @@ extern const ice_catalog_backend ice_sql_backend;
 extern const ice_catalog_backend ice_hadoop_backend;
 extern const ice_catalog_backend ice_glue_backend;
 extern const ice_catalog_backend ice_rest_backend;
-extern const ice_catalog_backend ice_hive_backend __attribute__((weak));
+extern const ice_catalog_backend ice_hive_backend;
 
 #endif

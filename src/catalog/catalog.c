@@ -42,8 +42,6 @@ static const ice_catalog_backend *find_backend(const char *type, const char *jav
 {
     for (size_t i = 0; i < ICE_COUNT(kinds); i++) {
         const ice_catalog_backend *backend = kinds[i].backend;
-        if (!backend)
-            continue;
         if (type && (!strcasecmp(type, backend->type) || !strcasecmp(type, kinds[i].java_type)))
             return backend;
         if (java_class && ice_ends_with(java_class, kinds[i].java_class))

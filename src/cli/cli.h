@@ -127,11 +127,11 @@ void cli_close_session(cli_call *call);
  * lines must be indented by two spaces. */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-extern const cli_command cli_check_command, cli_compact_command, cli_copy_command,
-    cli_count_command, cli_create_command, cli_describe_command, cli_doctor_command,
-    cli_expire_command, cli_files_command, cli_history_command, cli_load_command, cli_ls_command,
-    cli_migrate_command, cli_orphans_command, cli_partitions_command, cli_register_command,
-    cli_restore_command, cli_rewrite_path_command, cli_rollback_command, cli_scan_command,
-    cli_snapshots_command, cli_sql_command, cli_sync_command, cli_verify_command;
+extern const cli_command cli_check_command, cli_compact_command, cli_count_command,
+    cli_create_command, cli_describe_command, cli_doctor_command, cli_expire_command,
+    cli_files_command, cli_history_command, cli_load_command, cli_ls_command, cli_migrate_command,
+    cli_orphans_command, cli_partitions_command, cli_register_command, cli_restore_command,
+    cli_rollback_command, cli_scan_command, cli_snapshots_command, cli_sql_command,
+    cli_sync_command, cli_verify_command;
 
 #endif

@@ -6,18 +6,9 @@
 
 #define LONGEST_GUESS 40
 
-/* NOLINTBEGIN(readability-redundant-declaration) */
-extern const cli_command __attribute__((weak)) cli_check_command, cli_compact_command,
-    cli_copy_command, cli_count_command, cli_create_command, cli_describe_command,
-    cli_doctor_command, cli_expire_command, cli_files_command, cli_history_command,
-    cli_load_command, cli_ls_command, cli_migrate_command, cli_orphans_command,
-    cli_partitions_command, cli_register_command, cli_restore_command, cli_rewrite_path_command,
-    cli_rollback_command, cli_scan_command, cli_snapshots_command, cli_sql_command,
-    cli_sync_command, cli_verify_command;
-/* NOLINTEND(readability-redundant-declaration) */
-
 static const cli_command *const moving[] = {&cli_migrate_command, &cli_sync_command,
-                                            &cli_restore_command, &cli_verify_command};
+                                            &cli_restore_command, &cli_verify_command,
+                                            &cli_register_command};
 static const cli_command *const rows[] = {&cli_create_command, &cli_load_command, &cli_scan_command,
                                           &cli_count_command, &cli_sql_command};
 static const cli_command *const inspecting[] = {&cli_ls_command,         &cli_describe_command,
@@ -26,8 +17,7 @@ static const cli_command *const inspecting[] = {&cli_ls_command,         &cli_de
 static const cli_command *const upkeep[] = {&cli_rollback_command, &cli_expire_command,
                                             &cli_compact_command, &cli_orphans_command,
                                             &cli_check_command};
-static const cli_command *const steps[] = {&cli_rewrite_path_command, &cli_copy_command,
-                                           &cli_register_command};
+
 static const cli_command *const setup[] = {&cli_doctor_command, &cli_completion_command};
 
 #define ALL_OF(commands) commands, sizeof(commands) / sizeof((commands)[0])
@@ -37,7 +27,7 @@ const cli_section cli_sections[] = {
     {"Write and read", ALL_OF(rows)},
     {"Inspect", ALL_OF(inspecting)},
     {"Maintain", ALL_OF(upkeep)},
-    {"Move a table step by step", ALL_OF(steps)},
+
     {"Set up", ALL_OF(setup)},
     {0},
 };
@@ -57,7 +47,7 @@ const cli_command *cli_command_at(size_t index)
 {
     for (const cli_section *section = cli_sections; section->title; section++) {
         for (size_t i = 0; i < section->count; i++) {
-            if (section->commands[i] && index-- == 0)
+            if (index-- == 0)
                 return section->commands[i];
         }
     }

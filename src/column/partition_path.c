@@ -1,8 +1,8 @@
-/* Partitions as text. Nothing parses these names: manifests hold the values. */
+#include "column/partition_path.h"
+
 #include <ctype.h>
 
 #include "column/text.h"
-#include "format/spec.h"
 
 /* File systems allow 255 bytes to a name. */
 enum {

@@ -45,8 +45,4 @@ const ice_value *ice_partition_copy(ice_arena *arena, const ice_spec *spec,
 /* Appends bytes that are equal exactly for the same spec id and partition. */
 void ice_partition_key(ice_buf *out, const ice_spec *spec, const ice_value *partition);
 
-/* Appends dt=2026-08-18/host=a for people, or percent-encoded as folder names if `escape`. */
-void ice_partition_path(ice_buf *out, const ice_spec *spec, const ice_value *partition,
-                        bool escape);
-
 #endif

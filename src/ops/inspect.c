@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/calendar.h"
+#include "column/partition_path.h"
 #include "expr/predicate.h"
 #include "ops/describe.h"
 #include "ops/rows.h"

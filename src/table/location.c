@@ -1,6 +1,7 @@
 #include "table/location.h"
 
 #include "base/uri.h"
+#include "column/partition_path.h"
 
 /* File systems limit a name to 255 bytes and S3 a key to 1,024. Readers never parse the path. */
 #define MAX_FOLDER_NAME 200

@@ -1,5 +1,6 @@
 /* The columns of Spark's metadata tables. */
 #include "table/metadata_tables.h"
+#include "column/partition_path.h"
 
 #include <strings.h>
 

@@ -7,6 +7,7 @@
 
 #include "base/calendar.h"
 #include "base/quote.h"
+#include "column/partition_path.h"
 #include "ops/check/audit.h"
 #include "ops/check/partition_filter.h"
 #include "ops/each_table.h"

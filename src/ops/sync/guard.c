@@ -1,5 +1,6 @@
 #include "ops/sync/guard.h"
 
+#include "column/partition_path.h"
 #include "expr/predicate.h"
 #include "table/read_file.h"
 
