@@ -157,9 +157,11 @@ def test_random_statements_do_what_they_do_in_spark(twins, seed):
     rng = random.Random(seed)
     twins.compare(
         "CREATE TABLE t (id BIGINT, k INT, host STRING, price DECIMAL(7,2), ratio DOUBLE, dt DATE) "
-        f"USING iceberg PARTITIONED BY ({rng.choice(['dt', 'bucket(2, k)', 'host, months(dt)'])}) "
-        f"TBLPROPERTIES ('format-version' = '{1 + seed % 3}')"
+        f"USING iceberg TBLPROPERTIES ('format-version' = '{1 + seed % 3}')"
     )
+    # Only our table: where a partition value is NULL, Spark's filters can fail or keep wrong rows.
+    for field in rng.choice([["dt"], ["bucket(2, k)"], ["host", "months(dt)"]]):
+        assert twins.run_ours(f"ALTER TABLE t ADD PARTITION FIELD {field}").code == 0
     for step in range(50):
         make = random_insert if step < 2 else random_change if step % 8 == 0 else random_query
         twins.compare(make(rng))
