@@ -96,8 +96,7 @@ void cli_print_overview(FILE *out)
         fprintf(out, "\n%s:\n", section->title);
         for (size_t i = 0; i < section->count; i++) {
             const cli_command *command = section->commands[i];
-            if (command)
-                print_wrapped(out, command->summary, fprintf(out, "  %-14s", command->name));
+            print_wrapped(out, command->summary, fprintf(out, "  %-14s", command->name));
         }
     }
     fputc('\n', out);

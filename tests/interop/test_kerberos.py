@@ -120,10 +120,11 @@ def test_a_transfer_outlasts_its_first_ticket(icetow, enter, realm, tmp_path):
         "--conf=spark.kerberos.principal=brief",
         f"--conf=spark.kerberos.keytab={realm.keytab('brief')}",
     ]
-    start = time.monotonic()
-    icetow("migrate", "db.t", vault.table, "--bwlimit", "200K", *login)
-    assert time.monotonic() - start > 2 * BRIEF_SECONDS
-    icetow("verify", "db.t", vault.table, *login)
+    for command in (["migrate"], ["restore", "--where=true", "--yes"]):
+        start = time.monotonic()
+        icetow(*command, "db.t", vault.table, "--bwlimit", "200K", *login)
+        assert time.monotonic() - start > 2 * BRIEF_SECONDS
+        icetow("verify", "db.t", vault.table, *login)
 
 
 @pytest.mark.parametrize("form", ["WRITABLE", "PROTOBUF"])
