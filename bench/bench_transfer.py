@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy
@@ -65,9 +66,9 @@ def migrate(bench: Bench, lake: Lake, name: str, title: str) -> tuple[Measuremen
     size = sum(path.stat().st_size for path in source.rglob("*.parquet"))
 
     def prepare() -> None:
-        shutil.rmtree(copy, ignore_errors=True)
         if lake.catalog.table_exists("db.copy"):
             lake.catalog.drop_table("db.copy")
+        shutil.rmtree(copy, ignore_errors=True)
 
     def copied(_: str) -> bool:
         return sum(path.stat().st_size for path in copy.rglob("*.parquet")) == size
@@ -130,7 +131,7 @@ def restores(bench: Bench, lake: Lake) -> None:
     bench.expect_faster(copy, [peer], 20)
     relabel, peer = contest("Relabel", "db.reordered")
     bench.expect_faster(relabel, [peer], 20)
-    bench.expect_within(relabel, Measurement("Copy", copy.seconds, copy.peak_bytes), 1.5)
+    bench.expect_within(relabel, replace(copy, name="Copy"), 1.5)
     rewrite, peer = contest("Rewrite", "db.wider")
     script = bench.python(DUCKDB_REWRITE, *lake.data_files("db.source", row_filter=DAY))
     duckdb = bench.measure("DuckDB", script, lambda output: int(output) == DAY_ROWS)
