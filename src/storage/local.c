@@ -15,7 +15,8 @@
 
 enum {
     /* Writeback starts after this much, so that the disk works while we copy. */
-    WRITEBACK_BYTES = 8 << 20,
+    WRITEBACK_BYTES = 512 << 10,
+    COPY_BYTES = 8 << 20,
     READ_BYTES = 1 << 20,
 };
 
@@ -312,7 +313,7 @@ static ice_status local_copy(bool *handled, ice_output *output, ice_input *input
         return ICE_OK;
     const local_file *from = input->state;
     local_file *to = output->state;
-    size_t step = ice_runtime_step(output->store->runtime, WRITEBACK_BYTES);
+    size_t step = ice_runtime_step(output->store->runtime, COPY_BYTES);
 
     for (off_t at = offset, end = offset + len; at < end;) {
         ssize_t moved =

@@ -3,7 +3,7 @@
 
 /* About what a worker holds for each column: a page, its dictionary and a batch. */
 #define MEMORY_PER_COLUMN ((size_t)1 << 20)
-#define MOST_OPEN_FILES 128
+#define MOST_OPEN_FILES 256
 
 int64_t ice_file_task_rows(const ice_file_task *task)
 {
@@ -164,8 +164,12 @@ static ice_status open_window(ice_reader *reader, ice_error *err)
 {
     const ice_read_options *options = &reader->options;
     size_t width = (size_t)reader->width;
+    /* Workers wait for each other at a window's end, so a reader that has all the processors gets
+     * long ones. A narrower one may have others beside it, and all share the limit on open files.
+     */
+    size_t most = reader->width >= ice_runtime_cpus(reader->runtime) ? MOST_OPEN_FILES : 8 * width;
     /* Windows start small, for callers that want only the first rows. */
-    size_t size = ICE_MIN(ICE_MIN(width + reader->next_task, 8 * width), MOST_OPEN_FILES);
+    size_t size = ICE_MIN(ICE_MIN(width + reader->next_task, most), MOST_OPEN_FILES);
 
     for (; reader->next_task < options->task_count && reader->files.count < size;
          reader->next_task++) {
