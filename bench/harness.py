@@ -4,7 +4,7 @@ A benchmark is a file bench_<name>.py with a function run(bench: Bench):
 
     ours = bench.measure("icetow", bench.icetow.command("count", "db.t"), check=right_count)
     peer = bench.measure("DuckDB", bench.python(DUCKDB_SCRIPT, path), check=right_count)
-    bench.expect_faster(ours, [peer], times=2)
+    bench.judge(Job.SMALL_COUNT, ours, [peer])
 """
 
 import os
@@ -12,20 +12,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from jobs import Job
+from results import MEGABYTE, Measurement, Result
 from support.command import Icetow
 from support.lake import Lake
 
-MEGABYTE = 1_000_000
-
-
-@dataclass
-class Measurement:
-    name: str
-    seconds: float  # of the fastest run
-    peak_bytes: int  # of the hungriest run
+MEMORY_LIMIT_MB = 512
 
 
 class Bench:
@@ -33,6 +27,8 @@ class Bench:
         self.folder = folder  # scratch space, removed afterwards
         self.icetow = Icetow(folder / "home")
         self.missed = 0
+        self.title = ""
+        self.results: list[Result] = []
 
     def lake(self, kind: str = "sql", default: bool = False) -> Lake:
         """A catalog. Contenders find it by name in .pyiceberg.yaml."""
@@ -43,6 +39,7 @@ class Bench:
         return [sys.executable, "-c", script, *args]
 
     def case(self, title: str) -> None:
+        self.title = title
         print(f"  {title}", flush=True)
 
     def measure(
@@ -92,11 +89,30 @@ class Bench:
         self.missed += not met
         print(f"    {'met' if met else 'MISSED'}: {figure} (target: {target})", flush=True)
 
+    def judge(
+        self,
+        job: Job,
+        ours: Measurement,
+        peers: Sequence[Measurement],
+        warm: Measurement | None = None,
+        interface: str = "command",
+    ) -> None:
+        """Adds a row to the speed table, for the current case. `warm` is only shown."""
+        peer = min(peers, key=lambda each: each.seconds)
+        self.results.append(Result(job, self.title, interface, ours, peer, warm))
+        self.expect_faster(ours, [peer], job.target)
+        self.expect_memory(ours, MEMORY_LIMIT_MB)
+
+    def expect_scaling(self, small: Measurement, large: Measurement) -> None:
+        """`large` had ten times the input."""
+        ratio = large.seconds / small.seconds
+        self.expect(f"{ratio:.1f}x the time for 10x the input", "at most 12x", ratio <= 12)
+
     def expect_faster(self, ours: Measurement, peers: Sequence[Measurement], times: float) -> None:
         """Against the fastest of the peers."""
         peer = min(peers, key=lambda each: each.seconds)
         ratio = peer.seconds / ours.seconds
-        self.expect(f"{ratio:.1f}x as fast as {peer.name}", f"at least {times:g}x", ratio >= times)
+        self.expect(f"{ratio:.2f}x as fast as {peer.name}", f"at least {times:g}x", ratio >= times)
 
     def expect_within(self, ours: Measurement, floor: Measurement, times: float) -> None:
         """Against something that does less, such as a plain copy."""
