@@ -29,7 +29,8 @@ typedef enum ice_status {
     ICE_CANCELLED,
 } ice_status;
 
-/* Owned by the caller, so reporting needs no allocation. The message holds no secret. */
+/* Owned by the caller, so reporting needs no allocation; any call takes NULL instead. Read it only
+ * after a failure. The message holds no secret. */
 typedef struct ice_error {
     ice_status status;
     char message[2048];

@@ -1,4 +1,6 @@
-/* A session holds the settings, connections, threads and memory budget that operations share. */
+/* A session holds the settings, connections, threads and memory budget that operations share.
+ * One thread at a time may use a session and its plans and rows; separate sessions are independent.
+ * Arguments are borrowed for the call, and text is UTF-8. */
 #ifndef ICETOW_SESSION_H
 #define ICETOW_SESSION_H
 
@@ -25,7 +27,8 @@ typedef struct ice_progress {
     bool finished;       /* the last call of this phase */
 } ice_progress;
 
-/* Zero is the default for every field. Callbacks run on any thread, one at a time. */
+/* Zero is the default for every field. Callbacks run on any thread, one at a time, borrow their
+ * arguments, and may call nothing of this session's but ice_session_cancel(). */
 typedef struct ice_session_options {
     ice_strings conf;            /* KEY=VALUE, with Spark's keys */
     const char *properties_file; /* read instead of spark-defaults.conf */
@@ -36,6 +39,7 @@ typedef struct ice_session_options {
     int64_t bwlimit;             /* bytes a second, over all transfers */
     void (*on_progress)(void *context, const ice_progress *progress);
     void (*on_warning)(void *context, const char *message);
+    bool (*should_cancel)(void *context); /* asked often; true acts as ice_session_cancel() */
     void *context;
 } ice_session_options;
 
@@ -51,12 +55,17 @@ ICE_API ICE_MUST_CHECK ice_status ice_session_open(ice_session **out,
                                                    const ice_session_options *options,
                                                    ice_error *err);
 
-/* Makes running and later calls return ICE_CANCELLED. Safe from any thread or signal handler. */
+/* Makes running and later calls stop with ICE_CANCELLED; a commit that has landed still gives
+ * ICE_OK. Safe from any thread or signal handler. */
 ICE_API void ice_session_cancel(ice_session *session);
 
-/* Free the session's plans and rows first. */
+/* Ends a cancellation. First let the cancelled call return, and free its plan or rows. */
+ICE_API void ice_session_resume(ice_session *session);
+
+/* Free the session's plans and rows first. Like every ice_*_free(), it accepts NULL. */
 ICE_API void ice_session_free(ice_session *session);
 
+/* Of the library in use, such as "1.2.3". */
 ICE_API const char *ice_version(void);
 
 #endif

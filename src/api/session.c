@@ -41,6 +41,11 @@ void ice_session_cancel(ice_session *session)
     ice_runtime_cancel(session->runtime);
 }
 
+void ice_session_resume(ice_session *session)
+{
+    ice_runtime_resume(session->runtime);
+}
+
 void ice_session_free(ice_session *session)
 {
     if (!session)

@@ -154,8 +154,23 @@ void ice_runtime_cancel(ice_runtime *runtime)
     atomic_store(&runtime->cancelled, true);
 }
 
+void ice_runtime_resume(ice_runtime *runtime)
+{
+    atomic_store(&runtime->cancelled, false);
+}
+
+static void ask_whether_to_cancel(ice_runtime *runtime)
+{
+    pthread_mutex_lock(&runtime->report_lock);
+    if (runtime->options.should_cancel(runtime->options.context))
+        ice_runtime_cancel(runtime);
+    pthread_mutex_unlock(&runtime->report_lock);
+}
+
 ice_status ice_runtime_check(const ice_runtime *runtime, ice_error *err)
 {
+    if (runtime->options.should_cancel && !atomic_load(&runtime->cancelled))
+        ask_whether_to_cancel((ice_runtime *)runtime);
     return atomic_load(&runtime->cancelled) ? ice_error_set(err, ICE_CANCELLED, "interrupted")
                                             : ICE_OK;
 }

@@ -39,6 +39,7 @@ void ice_budget_release(ice_runtime *runtime, size_t bytes);
 
 /* Async-signal-safe. */
 void ice_runtime_cancel(ice_runtime *runtime);
+void ice_runtime_resume(ice_runtime *runtime);
 
 /* ICE_CANCELLED once cancelled. Long loops call it. */
 ICE_RESULT ice_runtime_check(const ice_runtime *runtime, ice_error *err);
