@@ -7,6 +7,7 @@
 #include "storage/storage.h"
 
 typedef struct ice_storage_backend ice_storage_backend;
+typedef struct ice_commit_batch ice_commit_batch;
 
 /* One connection to a bucket, cluster or the local disk. */
 typedef struct ice_store {
@@ -29,6 +30,8 @@ struct ice_output {
     int64_t size_hint;
     int64_t size; /* written before the call in progress */
     bool committed;
+    ice_commit_batch
+        *batch;  /* if its commit may wait; `create` then takes the batch's name for it */
     void *state; /* set by `create` */
 };
 
@@ -70,6 +73,9 @@ struct ice_storage_backend {
      * *handled false. */
     ice_status (*copy)(bool *handled, ice_output *output, ice_input *input, int64_t offset,
                        int64_t len, ice_error *err);
+    /* Writes back all that is pending where `output` lies, to make many commits cheap. Only a
+     * hint: they still sync, and report failures. */
+    void (*sweep)(ice_output *output);
     ice_status (*flush)(ice_store *store, ice_error *err);
     ice_status (*checksum)(ice_checksum *out, ice_input *input, ice_error *err);
     ice_status (*abort_uploads)(int64_t *count, ice_store *store, const char *folder,
@@ -78,6 +84,7 @@ struct ice_storage_backend {
 
 /* A hidden, unique name beside `uri` that ice_storage_is_temporary() knows. The caller frees it. */
 char *ice_storage_temporary_name(const char *uri);
+char *ice_storage_temporary_name_by(const char *uri, uint64_t id);
 
 extern const ice_storage_backend ice_local_backend;
 extern const ice_storage_backend ice_s3_backend;

@@ -11,7 +11,7 @@
 
 #include "base/map.h"
 #include "codec/checksum.h"
-#include "storage/backend.h"
+#include "storage/batch.h"
 
 enum {
     /* Writeback starts after this much, so that the disk works while we copy. */
@@ -277,11 +277,20 @@ static ice_status local_create(ice_output *output, ice_error *err)
 {
     const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
     local_file *file = output->state = new_file();
-    ICE_CHECK_ALLOC(file && (file->temporary = ice_storage_temporary_name(path_of(output->uri))));
-    file->fd = open(file->temporary, flags, 0666);
-    if (file->fd < 0 && errno == ENOENT && make_parents(file->temporary) == 0)
-        file->fd = open(file->temporary, flags, 0666);
-    return file->fd < 0 ? from_errno(err) : ICE_OK;
+    ICE_CHECK_ALLOC(file);
+    char *name = output->batch ? ice_commit_batch_temporary(output->batch, path_of(output->uri))
+                               : ice_storage_temporary_name(path_of(output->uri));
+    ICE_CHECK_ALLOC(name);
+    file->fd = open(name, flags, 0666);
+    if (file->fd < 0 && errno == ENOENT && make_parents(name) == 0)
+        file->fd = open(name, flags, 0666);
+    if (file->fd >= 0) {
+        file->temporary = name;
+        return ICE_OK;
+    }
+    ice_status rc = from_errno(err);
+    free(name);
+    return rc;
 }
 
 static void start_writeback(local_file *file, int64_t size)
@@ -371,6 +380,11 @@ done:
     return rc;
 }
 
+static void local_sweep(ice_output *output)
+{
+    syncfs(((local_file *)output->state)->fd);
+}
+
 static void local_close_output(ice_output *output)
 {
     free_file(output->state);
@@ -420,6 +434,7 @@ const ice_storage_backend ice_local_backend = {
     .close_output = local_close_output,
     .read_size = READ_BYTES,
     .copy = local_copy,
+    .sweep = local_sweep,
     .flush = local_flush,
     .checksum = local_checksum,
 };

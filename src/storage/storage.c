@@ -6,13 +6,15 @@
 
 #include "base/map.h"
 #include "base/random.h"
-#include "storage/backend.h"
+#include "storage/batch.h"
 
 #define TEMPORARY_PREFIX ".icetow-"
 #define TEMPORARY_SUFFIX ".tmp"
 
 struct ice_storage {
     ice_storage_settings settings;
+    ice_storage *viewed; /* set in a batching view, which has no stores of its own */
+    ice_commit_batch *batch;
     pthread_mutex_t lock; /* guards `stores` */
     ice_map stores;       /* by scheme and authority */
 };
@@ -47,6 +49,8 @@ static ice_status naming(ice_status rc, const char *uri, ice_error *err)
 
 static ice_status store_for(ice_store **out, ice_storage *storage, const char *uri, ice_error *err)
 {
+    if (storage->viewed)
+        return store_for(out, storage->viewed, uri, err);
     ice_status rc = ICE_OK;
     ice_uri parts = ice_uri_split(uri);
     ice_slice key = {(const uint8_t *)uri, (size_t)(parts.path - uri)};
@@ -78,10 +82,35 @@ ice_status ice_storage_new(ice_storage **out, const ice_storage_settings *settin
     return ICE_OK;
 }
 
+ice_status ice_storage_batch(ice_storage **out, ice_storage *storage, ice_error *err)
+{
+    ICE_CHECK(ice_storage_new(out, &storage->settings, err));
+    (*out)->viewed = storage;
+    (*out)->batch =
+        storage->batch ? storage->batch : ice_commit_batch_new(storage->settings.runtime);
+    if ((*out)->batch)
+        return ICE_OK;
+    free(*out);
+    *out = NULL;
+    return ice_error_no_memory(err);
+}
+
+static bool owns_batch(const ice_storage *storage)
+{
+    return storage->batch && !storage->viewed->batch;
+}
+
+ice_status ice_storage_settle(ice_storage *view, ice_error *err)
+{
+    return owns_batch(view) ? ice_commit_batch_settle(view->batch, err) : ICE_OK;
+}
+
 void ice_storage_free(ice_storage *storage)
 {
     if (!storage)
         return;
+    if (owns_batch(storage))
+        ice_commit_batch_free(storage->batch);
     for (size_t i = 0; i < storage->stores.entries.count; i++) {
         ice_store *store = storage->stores.entries.items[i].value;
         if (store)
@@ -130,6 +159,26 @@ done:
     return naming(rc, uri, err);
 }
 
+/* Tried before the final name, to which the file may move at any moment. */
+static ice_status open_waiting(ice_input **out, ice_storage *view, const char *uri, ice_error *err)
+{
+    ice_status rc;
+    char *temporary = ice_commit_batch_temporary(view->batch, uri), *name = strdup(uri);
+    ice_storage *plain = view;
+
+    while (plain->viewed)
+        plain = plain->viewed;
+    ICE_TRY_ALLOC(temporary && name);
+    ICE_TRY(ice_storage_open(out, plain, temporary, err));
+    free((*out)->uri);
+    (*out)->uri = name;
+    name = NULL;
+done:
+    free(temporary);
+    free(name);
+    return rc;
+}
+
 ice_status ice_storage_open(ice_input **out, ice_storage *storage, const char *uri, ice_error *err)
 {
     ice_status rc;
@@ -138,6 +187,9 @@ ice_status ice_storage_open(ice_input **out, ice_storage *storage, const char *u
     *out = NULL;
     ICE_TRY_ALLOC(input && (input->uri = strdup(uri)));
     ICE_TRY(store_for(&input->store, storage, uri, err));
+    if (storage->batch && input->store->backend->sweep &&
+        (rc = open_waiting(out, storage, uri, err)) != ICE_NO_FILE)
+        goto done;
     ICE_TRY(input->store->backend->open(input, err));
     *out = input;
     input = NULL;
@@ -203,6 +255,8 @@ ice_status ice_storage_create(ice_output **out, ice_storage *storage, const char
     output->mode = mode;
     output->size_hint = size_hint;
     ICE_TRY(store_for(&output->store, storage, uri, err));
+    if (mode == ICE_WRITE_FRESH && output->store->backend->sweep)
+        output->batch = storage->batch;
     ICE_TRY(output->store->backend->create(output, err));
     *out = output;
     output = NULL;
@@ -273,6 +327,11 @@ const char *ice_output_uri(const ice_output *output)
 
 ice_status ice_output_commit(ice_output *output, ice_error *err)
 {
+    ice_commit_batch *batch = output->batch;
+
+    output->batch = NULL;
+    if (batch)
+        return ice_commit_batch_add(batch, output, err);
     ICE_CHECK(naming(output->store->backend->commit(output, err), output->uri, err));
     output->committed = true;
     return ICE_OK;
@@ -312,6 +371,10 @@ bool ice_storage_holds(ice_storage *storage, const char *uri, ice_slice bytes)
 
 ice_status ice_storage_flush(ice_storage *storage, ice_error *err)
 {
+    if (storage->viewed) {
+        ICE_CHECK(ice_commit_batch_settle(storage->batch, err));
+        return ice_storage_flush(storage->viewed, err);
+    }
     for (size_t i = 0;; i++) {
         pthread_mutex_lock(&storage->lock);
         bool more = i < storage->stores.entries.count;
@@ -396,6 +459,9 @@ ice_status ice_storage_delete(ice_storage *storage, const char *const *uris, siz
     bool *own_flags = failed ? NULL : malloc(count + 1);
     deletion job = {uris, failed ? failed : own_flags, .lock = PTHREAD_MUTEX_INITIALIZER};
 
+    /* A file that waits would get its name after its deletion. One that fails leaves nothing. */
+    if (storage->batch)
+        (void)!ice_commit_batch_settle(storage->batch, NULL);
     ICE_TRY_ALLOC(job.failed);
     memset(job.failed, true, count);
     for (size_t i = 0; i < count; i++) {
@@ -430,12 +496,17 @@ ice_status ice_storage_abort_uploads(int64_t *count, ice_storage *storage, const
                   folder, err);
 }
 
-char *ice_storage_temporary_name(const char *uri)
+char *ice_storage_temporary_name_by(const char *uri, uint64_t id)
 {
     char *name;
     int len = asprintf(&name, "%.*s" TEMPORARY_PREFIX "%016" PRIx64 TEMPORARY_SUFFIX,
-                       (int)(ice_uri_basename(uri) - uri), uri, (uint64_t)ice_random_id());
+                       (int)(ice_uri_basename(uri) - uri), uri, id);
     return len < 0 ? NULL : name;
+}
+
+char *ice_storage_temporary_name(const char *uri)
+{
+    return ice_storage_temporary_name_by(uri, (uint64_t)ice_random_id());
 }
 
 bool ice_storage_is_temporary(const char *name)

@@ -37,6 +37,15 @@ ICE_RESULT ice_storage_new(ice_storage **out, const ice_storage_settings *settin
 void ice_storage_free(ice_storage *storage);
 ice_runtime *ice_storage_runtime(const ice_storage *storage);
 
+/* A view for a job that writes many files. Through it, the commit of a small, fresh, local file may
+ * wait to be made durable with others. Until then the file has no name, though the view can open
+ * it. Settle the view, and then free it as any storage, which discards what still waits. A view of
+ * a view leaves both steps to the first. */
+ICE_RESULT ice_storage_batch(ice_storage **out, ice_storage *storage, ice_error *err);
+
+/* Commits the files that wait, even after cancellation. It fails if any that waited has failed. */
+ICE_RESULT ice_storage_settle(ice_storage *view, ice_error *err);
+
 /* Object stores have no folders, and give ICE_NO_FILE for a prefix. */
 ICE_RESULT ice_storage_stat(ice_file_info *out, ice_storage *storage, const char *uri,
                             ice_error *err);

@@ -23,6 +23,7 @@ typedef ICE_VEC(ice_new_file *) file_list;
 struct ice_file_set {
     const ice_write_options *options;
     const ice_parquet_format *format;
+    ice_storage *storage; /* a batching view */
 
     pthread_mutex_t lock; /* guards the rest */
     file_list files;
@@ -64,7 +65,7 @@ static ice_status open_file(ice_file_set *set, ice_file_series *series, ice_erro
     ice_new_file *file = list_file(set, series->partition);
     pthread_mutex_unlock(&set->lock);
     ICE_CHECK_ALLOC(file);
-    ICE_CHECK(ice_storage_create(&file->output, set->options->storage, file->uri, ICE_WRITE_FRESH,
+    ICE_CHECK(ice_storage_create(&file->output, set->storage, file->uri, ICE_WRITE_FRESH,
                                  ICE_SIZE_UNKNOWN, err));
     ICE_CHECK(ice_parquet_writer_new(&file->writer, set->format, file->output, err));
     series->open = file;
@@ -114,7 +115,7 @@ static ice_status commit_waiting(ice_file_set *set, bool all, ice_error *err)
 {
     ice_runtime *runtime = ice_storage_runtime(set->options->storage);
     int64_t most_bytes = ICE_MIN(MAX_WAITING_BYTES, (int64_t)set->options->memory / 4);
-    committing job = {.storage = set->options->storage};
+    committing job = {.storage = set->storage};
 
     pthread_mutex_lock(&set->lock);
     if (all || set->waiting.count >= MAX_WAITING_FILES || set->waiting_bytes >= most_bytes) {
@@ -204,13 +205,14 @@ ice_status ice_file_set_new(ice_file_set **out, const ice_write_options *options
 
     ICE_CHECK_ALLOC(set);
     *set = (ice_file_set){.options = options, .format = format, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return ICE_OK;
+    return ice_storage_batch(&set->storage, options->storage, err);
 }
 
 ice_status ice_file_set_finish(ice_data_file **files, size_t *count, ice_arena *arena,
                                ice_file_set *set, ice_error *err)
 {
     ICE_CHECK(commit_waiting(set, true, err));
+    ICE_CHECK(ice_storage_settle(set->storage, err));
     ice_data_file *records = ICE_ARENA_NEW(arena, ice_data_file, set->files.count);
     ICE_CHECK_ALLOC(records);
     for (size_t i = 0; i < set->files.count; i++) {
@@ -227,7 +229,7 @@ void ice_file_set_delete(ice_file_set *set)
 {
     if (!set || !set->files.count)
         return;
-    ice_storage *storage = set->options->storage;
+    ice_storage *storage = set->storage;
     const char **uris = ICE_ARENA_NEW(&set->arena, const char *, set->files.count);
     ice_error err;
 
@@ -249,6 +251,7 @@ void ice_file_set_free(ice_file_set *set)
         return;
     for (size_t i = 0; i < set->files.count; i++)
         close_file(set->files.items[i]);
+    ice_storage_free(set->storage);
     ICE_VEC_CLEAR(&set->files);
     ICE_VEC_CLEAR(&set->waiting);
     ice_arena_clear(&set->arena);

@@ -9,6 +9,7 @@
 
 typedef struct writing {
     ice_replica *replica;
+    ice_storage *storage; /* a batching view of the target's */
     ICE_VEC(const ice_work *) moves;
     ICE_VEC(const ice_work *) rewrites;
     int rewrites_at_once;
@@ -58,10 +59,11 @@ static bool describe_moved(ice_data_file *out, ice_arena *arena, const ice_data_
     return true;
 }
 
-static ice_status move_file(ice_replica *replica, const ice_work *work,
+static ice_status move_file(const writing *w, const ice_work *work,
                             const ice_transfer_source *source, ice_error *err)
 {
     ice_status rc;
+    ice_replica *replica = w->replica;
     const ice_table *target = replica->options.target;
     const ice_data_file *file = work->tasks.items[0].file;
     ice_arena arena = {0};
@@ -87,8 +89,8 @@ static ice_status move_file(ice_replica *replica, const ice_work *work,
     ice_data_file *noted = note_file(replica, &moved);
     ICE_TRY_ALLOC(noted);
     rc = work->route == ICE_ROUTE_COPY
-             ? ice_transfer_copy(target->storage, uri, ICE_WRITE_FRESH, source, err)
-             : ice_transfer_relabel(&noted->file_size, target->storage, uri, source,
+             ? ice_transfer_copy(w->storage, uri, ICE_WRITE_FRESH, source, err)
+             : ice_transfer_relabel(&noted->file_size, w->storage, uri, source,
                                     routing.labels.items, routing.labels.count, err);
     ice_progress_add(target->runtime, 1, 0);
 done:
@@ -98,7 +100,7 @@ done:
 }
 
 typedef struct open_move {
-    ice_replica *replica;
+    const writing *w;
     const ice_work *work;
     ice_transfer_source source;
 } open_move;
@@ -107,8 +109,8 @@ static ice_status move_or_check(void *context, size_t index, int worker, ice_err
 {
     (void)worker;
     open_move *move = context;
-    ice_runtime *runtime = move->replica->options.source->runtime;
-    return index == 0 ? move_file(move->replica, move->work, &move->source, err)
+    ice_runtime *runtime = move->w->replica->options.source->runtime;
+    return index == 0 ? move_file(move->w, move->work, &move->source, err)
                       : ice_parquet_check_pages(move->source.parquet, runtime,
                                                 ice_runtime_cpus(runtime), err);
 }
@@ -119,7 +121,7 @@ static ice_status run_move(void *context, size_t index, int worker, ice_error *e
     (void)worker;
     const writing *w = context;
     const ice_replica_options *options = &w->replica->options;
-    open_move move = {.replica = w->replica, .work = w->moves.items[index]};
+    open_move move = {.w = w, .work = w->moves.items[index]};
     ice_status rc = ice_replica_open(&move.source, w->replica, move.work->tasks.items[0].file, err);
     if (rc == ICE_OK)
         rc = ice_parallel_for(options->source->runtime, 1 + options->check_pages, 2, move_or_check,
@@ -148,7 +150,7 @@ static ice_status run_rewrite(void *context, size_t index, int worker, ice_error
     ice_data_file *files;
     size_t count;
     int64_t rows = 0, bytes = 0;
-    ice_write_options to = {.storage = target->storage,
+    ice_write_options to = {.storage = w->storage,
                             .meta = target->meta,
                             .table = target,
                             .name_prefix = name_prefix(&arena, work),
@@ -196,6 +198,7 @@ ice_status ice_replica_write(ice_files *added, ice_replica *replica, ice_error *
                        totals.files[ICE_ROUTE_COPY] + totals.files[ICE_ROUTE_RELABEL] +
                            totals.files[ICE_ROUTE_REWRITE],
                        totals.bytes);
+    ICE_TRY(ice_storage_batch(&w.storage, replica->options.target->storage, err));
     for (size_t i = 0; i < replica->work.count; i++) {
         const ice_work *work = &replica->work.items[i];
         if (work->route == ICE_ROUTE_REWRITE)
@@ -207,7 +210,9 @@ ice_status ice_replica_write(ice_files *added, ice_replica *replica, ice_error *
     w.rewrites_at_once = w.rewrites.count >= (size_t)cpus * 4 ? cpus : 1;
     ICE_TRY(ice_parallel_for(runtime, w.moves.count, ice_runtime_jobs(runtime), run_move, &w, err));
     ICE_TRY(ice_parallel_for(runtime, w.rewrites.count, w.rewrites_at_once, run_rewrite, &w, err));
+    ICE_TRY(ice_storage_settle(w.storage, err));
 done:
+    ice_storage_free(w.storage);
     ice_progress_end(runtime);
     ICE_VEC_CLEAR(&w.moves);
     ICE_VEC_CLEAR(&w.rewrites);
