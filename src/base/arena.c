@@ -11,6 +11,13 @@ enum {
     ALIGNMENT = 16,
 };
 
+/* AddressSanitizer sees an overrun only at the end of a block, so each allocation then gets one. */
+#if defined(__SANITIZE_ADDRESS__) || defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+#define SHARES_BLOCKS false
+#else
+#define SHARES_BLOCKS true
+#endif
+
 typedef struct ice_arena_block {
     struct ice_arena_block *next;
     size_t size;
@@ -22,17 +29,19 @@ static void *take(ice_arena *arena, size_t size)
     block *head = arena->blocks;
     if (size > SIZE_MAX / 2)
         return NULL;
-    size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
-    if (head && size <= head->size - arena->used) {
+    if (SHARES_BLOCKS)
+        size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+    if (SHARES_BLOCKS && head && size <= head->size - arena->used) {
         arena->used += size;
         return head->bytes + arena->used - size;
     }
 
     size_t usual = head ? ICE_MIN(head->size * 2, LARGEST_BLOCK) : FIRST_BLOCK;
-    block *fresh = malloc(sizeof *fresh + ICE_MAX(size, usual));
+    size_t room = SHARES_BLOCKS ? ICE_MAX(size, usual) : size;
+    block *fresh = malloc(sizeof *fresh + room);
     if (!fresh)
         return NULL;
-    fresh->size = ICE_MAX(size, usual);
+    fresh->size = room;
     if (head && size > LARGEST_BLOCK / 4) {
         /* Behind the head, whose free space is still useful. */
         fresh->next = head->next;

@@ -1,0 +1,197 @@
+/* Manifest lists and manifests. What is read must be written so that it reads the same. */
+#include "codec/avro.h"
+
+#include "../fuzz.h"
+#include "../sandbox.h"
+#include "column/partition_path.h"
+#include "format/manifest.h"
+
+/* The header, mostly a schema in JSON, dwarfs the records; so some inputs are records alone. */
+enum {
+    AS_LIST = 1,
+    AS_DELETES = 2,
+    RECORDS_ONLY = 4,
+    CHOICES = 8,
+};
+
+static ice_status read_list(ice_slice bytes, ice_error *err)
+{
+    ice_manifest_list list = {0}, again = {0};
+    ice_buf written = {0};
+    ice_status rc;
+
+    ICE_TRY(ice_manifest_list_decode(&list, bytes, err));
+    ICE_TRY(ice_manifest_list_reencode(&written, &list, err));
+    MUST(ice_manifest_list_decode(&again, ice_buf_slice(&written), &problem));
+    REQUIRE(again.manifests.count == list.manifests.count);
+    for (size_t i = 0; i < list.manifests.count; i++) {
+        const ice_manifest_file *a = &list.manifests.items[i], *b = &again.manifests.items[i];
+        REQUIRE(strcmp(a->path, b->path) == 0 && a->added_rows == b->added_rows &&
+                a->sequence_number == b->sequence_number && a->summary_count == b->summary_count);
+    }
+    written.len = 0;
+    ICE_TRY(ice_manifest_list_encode(&written, &list, sample_metadata(), sample_metadata()->current,
+                                     err));
+done:
+    ice_manifest_list_clear(&list);
+    ice_manifest_list_clear(&again);
+    ice_buf_clear(&written);
+    return rc;
+}
+
+/* Appends the entries to `described`, and copies them to `copy` if that is given. */
+static ice_status read_manifest(ice_buf *described, ice_buf *copy, ice_slice bytes,
+                                bool holds_deletes, ice_error *err)
+{
+    ice_manifest_file row = ice_manifest_file_blank(), written_row;
+    ice_manifest_reader *reader = NULL;
+    ice_manifest_writer *writer = NULL;
+    ice_arena arena = {0};
+    ice_status rc;
+
+    row.holds_deletes = holds_deletes;
+    ICE_TRY(ice_manifest_reader_open(&reader, bytes, &row, sample_metadata(),
+                                     ICE_READ_METRICS | ICE_READ_AS_STORED, err));
+    if (copy)
+        ICE_TRY(ice_manifest_writer_like(&writer, reader, err));
+    for (;;) {
+        ice_entry *entry;
+        ICE_TRY(ice_manifest_reader_next(&entry, reader, err));
+        if (!entry)
+            break;
+        const ice_data_file *file = ice_data_file_copy(&arena, &entry->file, true);
+        ICE_TRY_ALLOC(file);
+        ice_buf_printf(described, "%d %s %lld %lld ", entry->status, file->path,
+                       (long long)file->record_count, (long long)file->sequence_number);
+        ice_partition_path(described, file->spec, file->partition, true);
+        if (writer)
+            ICE_TRY(ice_manifest_writer_add(writer, entry, err));
+    }
+    if (writer) {
+        ICE_TRY(ice_manifest_writer_finish(&bytes, &written_row, &arena, writer, err));
+        ice_buf_append(copy, bytes.data, bytes.len);
+    }
+done:
+    ice_manifest_writer_free(writer);
+    ice_manifest_reader_free(reader);
+    ice_arena_clear(&arena);
+    return rc;
+}
+
+static ice_status copy_manifest(ice_slice bytes, bool holds_deletes, ice_error *err)
+{
+    ice_buf before = {0}, after = {0}, copy = {0};
+    ice_status rc = read_manifest(&before, &copy, bytes, holds_deletes, err);
+
+    if (rc == ICE_OK) {
+        MUST(read_manifest(&after, NULL, ice_buf_slice(&copy), holds_deletes, &problem));
+        REQUIRE(ice_slice_equal(ice_buf_slice(&before), ice_buf_slice(&after)));
+    }
+    ice_buf_clear(&before);
+    ice_buf_clear(&after);
+    ice_buf_clear(&copy);
+    return rc;
+}
+
+static bool is_list(const sandbox_file *file)
+{
+    return strstr(file->path, "/snap-") != NULL;
+}
+
+/* The header of the sample's last list or manifest. */
+static const ice_avro_file *model(bool of_list)
+{
+    static ice_avro_file *models[2];
+    const sandbox_file *file;
+
+    for (size_t i = 0, known = models[of_list] != NULL; !known && (file = sandbox_file_at(i));
+         i++) {
+        if (ice_ends_with(file->path, ".avro") && is_list(file) == of_list) {
+            ice_avro_free(models[of_list]);
+            MUST(ice_avro_open(&models[of_list], file->bytes, &problem));
+        }
+    }
+    REQUIRE(models[of_list]);
+    return models[of_list];
+}
+
+static void write_block(ice_avro_writer *writer, const ice_avro_file *header, int64_t count,
+                        ice_slice records)
+{
+    ice_avro_writer_init(writer, header);
+    ice_buf_append(&writer->block, records.data, records.len);
+    writer->record_count = count;
+    MUST(ice_avro_writer_finish(writer, &problem));
+}
+
+static ice_status run(ice_slice input, ice_error *err)
+{
+    size_t choice = fuzz_choose(&input, CHOICES);
+    ice_avro_writer writer = {0};
+
+    if (choice & RECORDS_ONLY) {
+        int64_t count = (int64_t)fuzz_choose(&input, 8);
+        write_block(&writer, model(choice & AS_LIST), count, input);
+        input = ice_buf_slice(&writer.out);
+    }
+    ice_status rc =
+        choice & AS_LIST ? read_list(input, err) : copy_manifest(input, choice & AS_DELETES, err);
+    ice_avro_writer_clear(&writer);
+    return rc;
+}
+
+/* The same records with each codec, and with a field of every type that we don't know. */
+static void seed_variants(fuzz_seeds *out, uint8_t choice)
+{
+    static const ice_codec codecs[] = {ICE_CODEC_NONE, ICE_CODEC_DEFLATE, ICE_CODEC_SNAPPY,
+                                       ICE_CODEC_ZSTD};
+    static const char extra[] =
+        "{\"name\":\"extra\",\"field-id\":9999,\"type\":[\"null\",\"float\",{\"type\":\"map\","
+        "\"values\":{\"type\":\"array\",\"items\":{\"type\":\"fixed\",\"name\":\"f\",\"size\":1}}},"
+        "{\"type\":\"enum\",\"name\":\"e\",\"symbols\":[\"a\"]},\"f\"]}";
+    const ice_avro_file *file = model(choice & AS_LIST);
+    const ice_avro_field record = {.type = file->schema, .null_branch = -1};
+    json_object *schema = ice_json_copy(file->schema_json), *pairs = json_object_new_object();
+    ice_cursor blocks = file->blocks;
+    ice_buf first = {0};
+
+    uint8_t choices[] = {choice | RECORDS_ONLY, (uint8_t)ice_cursor_zigzag(&blocks)};
+    ice_slice records = ice_avro_bytes(&blocks);
+    fuzz_add_seed(out, ICE_KEY(choices), records);
+
+    ice_cursor in = ice_cursor_of(records);
+    ice_avro_skip_field(&in, &record);
+    ice_buf_append(&first, records.data, records.len - ice_cursor_left(&in));
+    ice_buf_append(&first, "\4\2\2k\4ab\0\0", 9);
+    REQUIRE(ice_json_push(ice_json_get(schema, "fields"), json_tokener_parse(extra)));
+    for (size_t i = 0; i < ICE_COUNT(codecs); i++) {
+        ice_buf header = {0};
+        ice_avro_file *opened;
+        ice_avro_writer writer;
+        MUST(ice_avro_header_encode(&header, schema, codecs[i], pairs, &problem));
+        MUST(ice_avro_open(&opened, ice_buf_slice(&header), &problem));
+        write_block(&writer, opened, 1, ice_buf_slice(&first));
+        fuzz_add_seed(out, ICE_KEY(choice), ice_buf_slice(&writer.out));
+        ice_avro_writer_clear(&writer);
+        ice_avro_free(opened);
+        ice_buf_clear(&header);
+    }
+    ice_buf_clear(&first);
+    json_object_put(schema);
+    json_object_put(pairs);
+}
+
+static void make_seeds(fuzz_seeds *out)
+{
+    const sandbox_file *file;
+
+    for (size_t i = 0; (file = sandbox_file_at(i)); i++) {
+        uint8_t choice = is_list(file) ? AS_LIST : 0;
+        if (ice_ends_with(file->path, ".avro"))
+            fuzz_add_seed(out, ICE_KEY(choice), file->bytes);
+    }
+    seed_variants(out, AS_LIST);
+    seed_variants(out, 0);
+}
+
+const fuzz_target fuzz_avro = {"avro", run, make_seeds};
