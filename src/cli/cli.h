@@ -19,6 +19,7 @@
 #ifndef ICE_CLI_CLI_H
 #define ICE_CLI_CLI_H
 
+#include "icetow/engine.h"
 #include "icetow/icetow.h"
 
 enum cli_exit {
@@ -58,6 +59,7 @@ enum cli_group {
     CLI_CHANGES = 1 << 3,   /* --dry-run, --yes: used by cli_run_plan() */
     CLI_OPERATION = 1 << 4, /* --operation-id: `operation_id` */
     CLI_ROWS = 1 << 5,      /* --format, -o: used by cli_print_rows() */
+    CLI_ENGINE = 1 << 6, /* --engine and its options: cli_engine() */
 };
 
 typedef struct cli_example {
@@ -102,6 +104,7 @@ bool cli_flag(const cli_call *call, const char *name);
 const char *cli_text(const cli_call *call, const char *name);
 ice_strings cli_list(const cli_call *call, const char *name);
 int64_t cli_number(const cli_call *call, const char *name, int64_t fallback); /* sizes too */
+ice_engine_options cli_engine(const cli_call *call);
 
 /* Each of these prints, as text or JSON, frees what it is given and returns the exit code. */
 
@@ -127,7 +130,7 @@ void cli_close_session(cli_call *call);
  * lines must be indented by two spaces. */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-extern const cli_command cli_check_command, cli_compact_command, cli_count_command,
+extern const cli_command cli_check_command, cli_compact_command, cli_copy_command, cli_count_command,
     cli_create_command, cli_describe_command, cli_doctor_command, cli_expire_command,
     cli_files_command, cli_history_command, cli_load_command, cli_ls_command, cli_migrate_command,
     cli_orphans_command, cli_partitions_command, cli_register_command, cli_restore_command,

@@ -5,7 +5,10 @@
 #include "format/puffin.h"
 
 enum {
-    COMPARED_TAIL = 64 << 10
+    COMPARED_TAIL = 64 << 10,
+    /* Manifests and metadata files have no footer that speaks for the rest. */
+    COMPARED_WHOLE = 32 << 20,
+    COMPARE_STEP = 1 << 20,
 };
 
 static ice_status read_tail(ice_buf *out, ice_input *input, size_t len, ice_error *err)
@@ -108,33 +111,50 @@ done:
     return rc;
 }
 
+static ice_status compare_range(bool *same, ice_input *a, ice_input *b, int64_t start, int64_t end,
+                                ice_error *err)
+{
+    ice_status rc = ICE_OK;
+    size_t step = (size_t)ICE_MIN(end - start, COMPARE_STEP);
+    uint8_t *bytes = malloc(2 * step + 1);
+
+    ICE_CHECK_ALLOC(bytes);
+    for (*same = true; *same && start < end; start += (int64_t)step) {
+        size_t len = ICE_MIN(step, (size_t)(end - start));
+        ICE_TRY(ice_input_read(bytes, a, start, len, err));
+        ICE_TRY(ice_input_read(bytes + step, b, start, len, err));
+        *same = memcmp(bytes, bytes + step, len) == 0;
+    }
+done:
+    free(bytes);
+    return rc;
+}
+
 ice_status ice_transfer_matches(bool *out, ice_storage *storage, const char *uri,
                                 const ice_transfer_source *source, ice_error *err)
 {
     ice_status rc;
     ice_input *found = NULL;
-    ice_buf ours = {0}, theirs = {0};
-    ice_checksum our_sum, their_sum;
-    size_t tail = COMPARED_TAIL + (source->parquet ? source->parquet->footer.len : 0);
+    ice_checksum our_sum = {0}, their_sum;
+    int64_t size = ice_input_size(source->input);
+    int64_t footer = source->parquet ? (int64_t)source->parquet->footer.len : 0;
+    int64_t tail_start = ICE_MAX(size - footer - COMPARED_TAIL, 0);
 
     *out = false;
     ICE_TRY(ice_storage_open(&found, storage, uri, err));
-    if (ice_input_size(found) != ice_input_size(source->input))
+    if (ice_input_size(found) != size)
         goto done;
-    ICE_TRY(read_tail(&ours, source->input, tail, err));
-    ICE_TRY(read_tail(&theirs, found, tail, err));
-    *out = ice_slice_equal(ice_buf_slice(&ours), ice_buf_slice(&theirs));
-    if (!*out || (int64_t)ours.len == ice_input_size(found))
+    ICE_TRY(compare_range(out, source->input, found, tail_start, size, err));
+    if (!*out || !tail_start)
         goto done;
     ICE_TRY(ice_input_checksum(&their_sum, found, err));
-    if (their_sum.kind) {
+    if (their_sum.kind)
         ICE_TRY(ice_input_checksum(&our_sum, source->input, err));
-        *out = !ice_text_equal(our_sum.kind, their_sum.kind) ||
-               memcmp(our_sum.bytes, their_sum.bytes, sizeof our_sum.bytes) == 0;
-    }
+    if (our_sum.kind && ice_text_equal(our_sum.kind, their_sum.kind))
+        *out = memcmp(our_sum.bytes, their_sum.bytes, sizeof our_sum.bytes) == 0;
+    else if (!source->parquet && size <= COMPARED_WHOLE)
+        rc = compare_range(out, source->input, found, 0, tail_start, err);
 done:
-    ice_buf_clear(&ours);
-    ice_buf_clear(&theirs);
     ice_input_free(found);
     return rc == ICE_NO_FILE && !found ? ICE_OK : rc;
 }

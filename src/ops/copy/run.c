@@ -1,0 +1,119 @@
+/* Copies a list's files in this process. A target gets its name only when it is whole, and none is
+ * ever replaced, so any number of runs, killed or not, may go over the same lines. */
+#include <inttypes.h>
+#include <strings.h>
+
+#include "ops/copy/list.h"
+#include "transfer/transfer.h"
+
+typedef struct copying {
+    ice_copy_list *list;
+    uint32_t *order;
+} copying;
+
+/* ICE_NO_FILE if there is no target. */
+static ice_status accept_existing(ice_storage *storage, const char *target,
+                                  ice_transfer_source *source, ice_error *err)
+{
+    ice_file_info info;
+    int64_t size = ice_input_size(source->input);
+    bool same;
+
+    ICE_CHECK(ice_storage_stat(&info, storage, target, err));
+    if (info.is_folder)
+        return ice_error_set(err, ICE_EXISTS, "the target %s is a folder", target);
+    if (info.size != size)
+        return ice_error_set(err, ICE_EXISTS,
+                             "the target %s exists with %" PRId64
+                             " bytes, and its source has %" PRId64,
+                             target, info.size, size);
+    /* Bytes are copied whatever they hold; a footer that can be read only widens the comparison. */
+    if (ice_ends_with(target, ".parquet") &&
+        ice_parquet_open_plain(&source->parquet, source->input, NULL) != ICE_OK)
+        source->parquet = NULL;
+    ICE_CHECK(ice_transfer_matches(&same, storage, target, source, err));
+    return same ? ICE_OK
+                : ice_error_set(err, ICE_EXISTS,
+                                "the target %s exists with the source's size but other content",
+                                target);
+}
+
+static ice_status copy_file(ice_copy_list *list, ice_copy_line *line, const char *from,
+                            const char *to, ice_error *err)
+{
+    ice_status rc;
+    ice_storage *storage = list->storage[ICE_TARGET];
+    ice_transfer_source source = {0};
+    /* Not every S3 store can refuse to overwrite, so there we look first. */
+    bool guarded = strncasecmp(to, "s3", 2) != 0;
+
+    ICE_TRY(ice_storage_open(&source.input, list->storage[ICE_SOURCE], from, err));
+    line->size = ice_input_size(source.input);
+    rc = line->is_there || !guarded ? accept_existing(storage, to, &source, err) : ICE_NO_FILE;
+    if (rc == ICE_NO_FILE) {
+        rc = ice_transfer_copy(storage, to, guarded ? ICE_WRITE_EXCLUSIVE : ICE_WRITE_FRESH,
+                               &source, err);
+        if (rc != ICE_EXISTS) {
+            line->outcome = ICE_COPY_SUCCESS;
+            goto done;
+        }
+        rc = accept_existing(storage, to, &source, err);
+    } else {
+        ice_progress_add(ice_storage_runtime(storage), 0, line->size);
+    }
+    line->outcome = ICE_COPY_SKIPPED;
+done:
+    ice_transfer_close(&source);
+    return rc;
+}
+
+static ice_status run_line(void *context, size_t index, int worker, ice_error *err)
+{
+    const copying *job = context;
+    ice_copy_line *line = &job->list->lines.items[job->order[index]];
+    ice_arena arena = {0};
+    ice_copy_names names;
+    ice_error failure;
+    ice_status rc;
+
+    (void)worker;
+    if (line->repeats)
+        return ICE_OK;
+    ICE_TRY(ice_copy_list_names(&names, &arena, job->list, line, err));
+    if (copy_file(job->list, line, names.uri[ICE_SOURCE], names.uri[ICE_TARGET], &failure))
+        ICE_TRY(ice_copy_list_fail(job->list, line, failure.message, err));
+    ice_progress_add(ice_storage_runtime(job->list->storage[ICE_TARGET]), 1, 0);
+done:
+    ice_arena_clear(&arena);
+    return rc;
+}
+
+void ice_copy_list_begin_progress(const ice_copy_list *list, const char *phase)
+{
+    int64_t files = 0, bytes = 0;
+    for (size_t i = 0; i < list->lines.count; i++) {
+        const ice_copy_line *line = &list->lines.items[i];
+        if (!line->repeats && line->outcome == ICE_COPY_PENDING) {
+            files++;
+            bytes += ICE_MAX(line->size, 0);
+        }
+    }
+    ice_progress_begin(ice_storage_runtime(list->storage[ICE_TARGET]), phase, files, bytes);
+}
+
+ice_status ice_copy_list_run(ice_copy_list *list, ice_error *err)
+{
+    ice_runtime *runtime = ice_storage_runtime(list->storage[ICE_TARGET]);
+    /* A large file that started last would finish alone. */
+    copying job = {list, ice_copy_list_by_size(list)};
+
+    ICE_CHECK_ALLOC(job.order);
+    ice_copy_list_begin_progress(list, "copying");
+    ice_status rc = ice_parallel_for(runtime, list->lines.count, ice_runtime_jobs(runtime),
+                                     run_line, &job, err);
+    ice_progress_end(runtime);
+    free(job.order);
+    ICE_CHECK(rc);
+    ICE_CHECK(ice_runtime_check(runtime, err));
+    return ice_storage_flush(list->storage[ICE_TARGET], err);
+}
