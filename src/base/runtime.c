@@ -26,6 +26,7 @@ struct ice_runtime {
     int cpus;
     ice_pool *pool;
     atomic_bool cancelled;
+    atomic_int sharers; /* operations that run side by side, or 0 */
 
     pthread_mutex_t lock; /* guards the next three */
     pthread_cond_t released;
@@ -113,14 +114,20 @@ ice_status ice_parallel_cleanup(ice_runtime *runtime, size_t count, int width, i
     return ice_pool_run(runtime->pool, count, width, task, context, err);
 }
 
-size_t ice_budget_total(const ice_runtime *runtime)
+size_t ice_budget_whole(const ice_runtime *runtime)
 {
     return (size_t)runtime->options.memory;
 }
 
+size_t ice_budget_total(const ice_runtime *runtime)
+{
+    int sharers = runtime->sharers;
+    return ice_budget_whole(runtime) / (size_t)ICE_MAX(sharers, 1);
+}
+
 static bool budget_has_room(const ice_runtime *runtime, size_t bytes)
 {
-    return runtime->budget_used + bytes <= ice_budget_total(runtime);
+    return runtime->budget_used + bytes <= ice_budget_whole(runtime);
 }
 
 void ice_budget_acquire(ice_runtime *runtime, size_t bytes)
@@ -243,6 +250,8 @@ static void report(ice_runtime *runtime, bool always)
 
 void ice_progress_begin(ice_runtime *runtime, const char *phase, int64_t files, int64_t bytes)
 {
+    if (runtime->sharers)
+        return;
     pthread_mutex_lock(&runtime->report_lock);
     runtime->progress = (ice_progress){.phase = phase, .files_total = files, .bytes_total = bytes};
     report(runtime, true);
@@ -260,11 +269,25 @@ void ice_progress_add(ice_runtime *runtime, int64_t files, int64_t bytes)
 
 void ice_progress_end(ice_runtime *runtime)
 {
+    if (runtime->sharers)
+        return;
     pthread_mutex_lock(&runtime->report_lock);
     runtime->progress.finished = true;
     report(runtime, true);
     runtime->progress.phase = NULL;
     pthread_mutex_unlock(&runtime->report_lock);
+}
+
+void ice_runtime_begin_sharing(ice_runtime *runtime, int count, const char *phase, int64_t bytes)
+{
+    ice_progress_begin(runtime, phase, 0, bytes);
+    runtime->sharers += count;
+}
+
+void ice_runtime_end_sharing(ice_runtime *runtime, int count)
+{
+    runtime->sharers -= count;
+    ice_progress_end(runtime);
 }
 
 void ice_warn(ice_runtime *runtime, const char *format, ...)

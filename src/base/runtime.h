@@ -32,7 +32,8 @@ ICE_RESULT ice_parallel_cleanup(ice_runtime *runtime, size_t count, int width, i
 /* The budget covers large buffers. ice_budget_acquire() waits for room, and admits an oversized
  * request once nothing else is held. To avoid deadlock, never wait while holding a share: take
  * further shares with ice_budget_try_acquire(). */
-size_t ice_budget_total(const ice_runtime *runtime);
+size_t ice_budget_total(const ice_runtime *runtime); /* for one operation to divide up */
+size_t ice_budget_whole(const ice_runtime *runtime); /* for what all operations share */
 void ice_budget_acquire(ice_runtime *runtime, size_t bytes);
 bool ice_budget_try_acquire(ice_runtime *runtime, size_t bytes);
 void ice_budget_release(ice_runtime *runtime, size_t bytes);
@@ -64,6 +65,11 @@ size_t ice_runtime_step(const ice_runtime *runtime, size_t usual);
 void ice_progress_begin(ice_runtime *runtime, const char *phase, int64_t files, int64_t bytes);
 void ice_progress_add(ice_runtime *runtime, int64_t files, int64_t bytes);
 void ice_progress_end(ice_runtime *runtime);
+
+/* Between these, `count` operations run side by side. Each sees its part of the budget, and their
+ * progress adds up in one phase. */
+void ice_runtime_begin_sharing(ice_runtime *runtime, int count, const char *phase, int64_t bytes);
+void ice_runtime_end_sharing(ice_runtime *runtime, int count);
 
 void ice_warn(ice_runtime *runtime, const char *format, ...) ICE_PRINTF(2, 3);
 

@@ -59,7 +59,7 @@ enum cli_group {
     CLI_CHANGES = 1 << 3,   /* --dry-run, --yes: used by cli_run_plan() */
     CLI_OPERATION = 1 << 4, /* --operation-id: `operation_id` */
     CLI_ROWS = 1 << 5,      /* --format, -o: used by cli_print_rows() */
-    CLI_ENGINE = 1 << 6, /* --engine and its options: cli_engine() */
+    CLI_ENGINE = 1 << 6,    /* --engine and its options: cli_engine() */
 };
 
 typedef struct cli_example {
@@ -130,11 +130,11 @@ void cli_close_session(cli_call *call);
  * lines must be indented by two spaces. */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-extern const cli_command cli_check_command, cli_compact_command, cli_copy_command, cli_count_command,
-    cli_create_command, cli_describe_command, cli_doctor_command, cli_expire_command,
-    cli_files_command, cli_history_command, cli_load_command, cli_ls_command, cli_migrate_command,
-    cli_orphans_command, cli_partitions_command, cli_register_command, cli_restore_command,
-    cli_rollback_command, cli_scan_command, cli_snapshots_command, cli_sql_command,
-    cli_sync_command, cli_verify_command;
+extern const cli_command cli_check_command, cli_compact_command, cli_copy_command,
+    cli_count_command, cli_create_command, cli_describe_command, cli_doctor_command,
+    cli_expire_command, cli_files_command, cli_history_command, cli_load_command, cli_ls_command,
+    cli_migrate_command, cli_orphans_command, cli_partitions_command, cli_register_command,
+    cli_restore_command, cli_rollback_command, cli_scan_command, cli_snapshots_command,
+    cli_sql_command, cli_sync_command, cli_verify_command;
 
 #endif

@@ -8,7 +8,7 @@
 
 static const cli_command *const moving[] = {&cli_migrate_command, &cli_sync_command,
                                             &cli_restore_command, &cli_verify_command,
-                                            &cli_copy_command, &cli_register_command};
+                                            &cli_copy_command,    &cli_register_command};
 static const cli_command *const rows[] = {&cli_create_command, &cli_load_command, &cli_scan_command,
                                           &cli_count_command, &cli_sql_command};
 static const cli_command *const inspecting[] = {&cli_ls_command,         &cli_describe_command,

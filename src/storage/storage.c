@@ -280,7 +280,7 @@ static ice_status stream_range(ice_output *output, ice_input *input, int64_t off
     ice_runtime *runtime = output->store->runtime;
     /* Sized so that all transfers fit in a quarter of the budget. Waiting for a share instead
      * could deadlock, since the output may hold one or need one. */
-    size_t share = ice_budget_total(runtime) / 4 / (size_t)ice_runtime_jobs(runtime);
+    size_t share = ice_budget_whole(runtime) / 4 / (size_t)ice_runtime_jobs(runtime);
     size_t step = ICE_MIN(input->store->backend->read_size, ICE_MAX(share, (size_t)64 << 10));
     step = ICE_MIN(ice_runtime_step(runtime, step), (size_t)len);
     uint8_t *buffer = malloc(step);

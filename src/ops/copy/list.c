@@ -51,7 +51,7 @@ static ice_status read_text(const char **out, ice_arena *arena, const ice_copy_l
     char *to = ice_arena_alloc(arena, text.len + 1U, 1);
     ICE_CHECK_ALLOC(*out = to);
     ssize_t got = pread(list->fd, to, text.len, (off_t)text.offset);
-    return got == text.len ? ICE_OK : file_failed(got < 0 ? errno : EIO, err);
+    return got == (ssize_t)text.len ? ICE_OK : file_failed(got < 0 ? errno : EIO, err);
 }
 
 ice_status ice_copy_list_flush(ice_copy_list *list, ice_error *err)

@@ -35,11 +35,11 @@ typedef struct ice_copy_text {
 typedef struct ice_copy_line {
     ice_copy_text names;
     ice_copy_text failure;
-    int64_t size;    /* the source's; ICE_NONE if it is missing */
-    uint32_t number; /* in the plan */
+    int64_t size;          /* the source's; ICE_NONE if it is missing */
+    uint32_t number;       /* in the plan */
     unsigned repeats : 28; /* 1 + the index of an earlier line that says the same, or 0 */
-    unsigned outcome : 2; /* an ice_copy_outcome */
-    unsigned is_there : 1;   /* the target existed when it was looked for */
+    unsigned outcome : 2;  /* an ice_copy_outcome */
+    unsigned is_there : 1; /* the target existed when it was looked for */
 } ice_copy_line;
 
 /* Starts as {0}, with the storages then set. */

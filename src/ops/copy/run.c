@@ -3,12 +3,14 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "base/uri.h"
 #include "ops/copy/list.h"
 #include "transfer/transfer.h"
 
 typedef struct copying {
     ice_copy_list *list;
     uint32_t *order;
+    ice_storage *target;
 } copying;
 
 /* ICE_NO_FILE if there is no target. */
@@ -38,20 +40,21 @@ static ice_status accept_existing(ice_storage *storage, const char *target,
                                 target);
 }
 
-static ice_status copy_file(ice_copy_list *list, ice_copy_line *line, const char *from,
+static ice_status copy_file(const copying *job, ice_copy_line *line, const char *from,
                             const char *to, ice_error *err)
 {
     ice_status rc;
-    ice_storage *storage = list->storage[ICE_TARGET];
+    ice_storage *storage = job->target;
     ice_transfer_source source = {0};
-    /* Not every S3 store can refuse to overwrite, so there we look first. */
+    /* Not every S3 store can refuse to overwrite, so there we look first. A disk always does. */
     bool guarded = strncasecmp(to, "s3", 2) != 0;
+    bool must_ask = guarded && !ice_uri_below(to, "file:///");
 
-    ICE_TRY(ice_storage_open(&source.input, list->storage[ICE_SOURCE], from, err));
+    ICE_TRY(ice_storage_open(&source.input, job->list->storage[ICE_SOURCE], from, err));
     line->size = ice_input_size(source.input);
     rc = line->is_there || !guarded ? accept_existing(storage, to, &source, err) : ICE_NO_FILE;
     if (rc == ICE_NO_FILE) {
-        rc = ice_transfer_copy(storage, to, guarded ? ICE_WRITE_EXCLUSIVE : ICE_WRITE_FRESH,
+        rc = ice_transfer_copy(storage, to, must_ask ? ICE_WRITE_EXCLUSIVE : ICE_WRITE_FRESH,
                                &source, err);
         if (rc != ICE_EXISTS) {
             line->outcome = ICE_COPY_SUCCESS;
@@ -61,7 +64,7 @@ static ice_status copy_file(ice_copy_list *list, ice_copy_line *line, const char
     } else {
         ice_progress_add(ice_storage_runtime(storage), 0, line->size);
     }
-    line->outcome = ICE_COPY_SKIPPED;
+    line->outcome = line->outcome == ICE_COPY_SUCCESS ? ICE_COPY_SUCCESS : ICE_COPY_SKIPPED;
 done:
     ice_transfer_close(&source);
     return rc;
@@ -77,10 +80,10 @@ static ice_status run_line(void *context, size_t index, int worker, ice_error *e
     ice_status rc;
 
     (void)worker;
-    if (line->repeats)
+    if (line->repeats || line->outcome == ICE_COPY_SKIPPED)
         return ICE_OK;
     ICE_TRY(ice_copy_list_names(&names, &arena, job->list, line, err));
-    if (copy_file(job->list, line, names.uri[ICE_SOURCE], names.uri[ICE_TARGET], &failure))
+    if (copy_file(job, line, names.uri[ICE_SOURCE], names.uri[ICE_TARGET], &failure))
         ICE_TRY(ice_copy_list_fail(job->list, line, failure.message, err));
     ice_progress_add(ice_storage_runtime(job->list->storage[ICE_TARGET]), 1, 0);
 done:
@@ -101,19 +104,39 @@ void ice_copy_list_begin_progress(const ice_copy_list *list, const char *phase)
     ice_progress_begin(ice_storage_runtime(list->storage[ICE_TARGET]), phase, files, bytes);
 }
 
+static ice_status run_lines(copying *job, ice_error *err)
+{
+    ice_runtime *runtime = ice_storage_runtime(job->target);
+    return ice_parallel_for(runtime, job->list->lines.count, ice_runtime_jobs(runtime), run_line,
+                            job, err);
+}
+
 ice_status ice_copy_list_run(ice_copy_list *list, ice_error *err)
 {
-    ice_runtime *runtime = ice_storage_runtime(list->storage[ICE_TARGET]);
+    ice_status rc;
+    ice_storage *target = list->storage[ICE_TARGET], *batch = NULL;
+    ice_runtime *runtime = ice_storage_runtime(target);
     /* A large file that started last would finish alone. */
-    copying job = {list, ice_copy_list_by_size(list)};
+    copying job = {list, .order = ice_copy_list_by_size(list)};
 
-    ICE_CHECK_ALLOC(job.order);
     ice_copy_list_begin_progress(list, "copying");
-    ice_status rc = ice_parallel_for(runtime, list->lines.count, ice_runtime_jobs(runtime),
-                                     run_line, &job, err);
+    ICE_TRY_ALLOC(job.order);
+    ICE_TRY(ice_storage_batch(&batch, target, err));
+    job.target = batch;
+    rc = run_lines(&job, err);
+    if (ice_storage_settle(batch, NULL) != ICE_OK && rc == ICE_OK) {
+        /* A batch does not tell which of its files failed. */
+        for (size_t i = 0; i < list->lines.count; i++)
+            list->lines.items[i].is_there = true;
+        job.target = target;
+        rc = run_lines(&job, err);
+    }
+    ICE_TRY(rc);
+    ICE_TRY(ice_runtime_check(runtime, err));
+    ICE_TRY(ice_storage_flush(target, err));
+done:
     ice_progress_end(runtime);
+    ice_storage_free(batch);
     free(job.order);
-    ICE_CHECK(rc);
-    ICE_CHECK(ice_runtime_check(runtime, err));
-    return ice_storage_flush(list->storage[ICE_TARGET], err);
+    return rc;
 }
