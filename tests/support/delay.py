@@ -24,9 +24,13 @@ class Exchange:
 
 class Delay:
     """`with Delay(port) as far:` serves 127.0.0.1:port at far.port, `seconds` a round trip away.
-    A new connection costs one more, as TCP's handshake does. Bandwidth is not limited."""
+    A new connection costs one more, as TCP's handshake does. Bandwidth is not limited.
+    `edit` may change each chunk of the server's answers."""
 
-    def __init__(self, port: int, seconds: float = 0.02) -> None:
+    def __init__(
+        self, port: int, seconds: float = 0.02, edit: Callable[[bytes], bytes] = bytes
+    ) -> None:
+        self.edit = edit
         self.seconds = seconds
         self.exchanges: list[Exchange] = []
         self._upstream = ("127.0.0.1", port)
@@ -87,7 +91,7 @@ class _Connection:
     def collect(self) -> None:
         with contextlib.suppress(OSError):
             while data := self.server.recv(CHUNK_BYTES):
-                self.answers.put((time.monotonic() + self.proxy.seconds, data))
+                self.answers.put((time.monotonic() + self.proxy.seconds, self.proxy.edit(data)))
         self.answers.put((time.monotonic() + self.proxy.seconds, b""))
 
     def deliver(self) -> None:
