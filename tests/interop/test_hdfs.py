@@ -3,8 +3,12 @@
 import random
 import signal
 import socket
+import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import pyarrow
 import pytest
@@ -44,20 +48,20 @@ def migrate_back(icetow, lake):
     return lake.data_files("db.back")[0].read_bytes()
 
 
+def open_blocks(hdfs):
+    blocks = (hdfs.folder / "data").glob("data/*/current/*/current/rbw/blk_*[0-9]")
+    with suppress(FileNotFoundError):
+        return {block for block in blocks if block.stat().st_size > 100_000}
+    return set()
+
+
 @contextmanager
 def upload_under_way(icetow, hdfs, folder, rate):
     """Starts a migration, and waits until a DataNode holds part of a data block."""
-
-    def open_blocks():
-        blocks = (hdfs.folder / "data").glob("data/*/current/*/current/rbw/blk_*[0-9]")
-        with suppress(FileNotFoundError):
-            return {block for block in blocks if block.stat().st_size > 100_000}
-        return set()
-
-    stale = open_blocks()
+    stale = open_blocks(hdfs)
     command = ["migrate", "db.t", "db.there", "--location", hdfs.uri + folder, "--bwlimit", rate]
     with icetow.start(*command) as transfer:
-        while not open_blocks() - stale:
+        while not open_blocks(hdfs) - stale:
             assert transfer.poll() is None, transfer.communicate()
             time.sleep(0.02)
         yield transfer
@@ -187,6 +191,89 @@ def test_a_transfer_survives_a_lost_datanode_and_a_fail_over(
     finally:
         hdfs.control("start-datanodes")
     assert download(hdfs, data_file(hdfs, folder), tmp_path) == content
+
+
+def test_a_spare_datanode_takes_a_lost_ones_place(icetow, lake, hdfs, hadoop_conf, folder):
+    hadoop_conf({"dfs.replication": 2})
+    content = noise_table(lake, 8)
+    try:
+        with upload_under_way(icetow, hdfs, folder, "2M") as transfer:
+            held = max(open_blocks(hdfs), key=lambda block: block.stat().st_mtime)
+            hdfs.control("stop-datanode-of", held)
+            errors = transfer.communicate(timeout=120)[1]
+        assert transfer.returncode == 0, errors
+        # The NameNode takes minutes to miss the node, so it has made no copy itself.
+        assert len(hdfs.replicas(content)) == 2
+    finally:
+        hdfs.control("start-datanodes")
+
+
+# Each of three nodes acknowledges the one packet of data, and then the block's end.
+@pytest.mark.parametrize("ack", range(1, 7))
+def test_each_replica_is_synced_whichever_acknowledgement_is_lost(icetow, hdfs, folder, ack):
+    before = int(hdfs.control("count-syncs"))
+    hdfs.control("lose-ack", ack)
+    icetow("create", "db.t", "--schema", "id int", "--location", hdfs.uri + folder)
+    [path] = hdfs.files(folder)
+    assert len(hdfs.replicas(hdfs.dfs("-cat", path).encode())) == 3
+    assert int(hdfs.control("count-syncs")) - before == (3 if ack <= 3 else 6)
+
+
+class DamagingProxy(ThreadingHTTPServer):
+    """Flips a bit in the next `times` large bodies that go in one direction."""
+
+    def __init__(self, method, times):
+        super().__init__(("127.0.0.1", 0), self.Handler)
+        self.method, self.times = method, times
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def damage(self, method, body):
+        if method != self.method or len(body) < 200_000 or not self.times:
+            return body
+        self.times -= 1
+        at = 1000 + self.times
+        return body[:at] + bytes([body[at] ^ 1]) + body[at + 1 :]
+
+    class Handler(BaseHTTPRequestHandler):
+        def relay(self):
+            url = urlsplit(self.path)
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            with closing(HTTPConnection("127.0.0.1", url.port)) as server:
+                target = f"{url.path}?{url.query}"
+                server.request(self.command, target, self.server.damage("PUT", body))
+                reply = server.getresponse()
+                body = self.server.damage("GET", reply.read())
+            self.send_response_only(reply.status)
+            if "Location" in reply.headers:
+                self.send_header("Location", reply.headers["Location"])
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_GET = do_PUT = do_DELETE = relay
+
+
+@contextmanager
+def damaging(icetow, method, times):
+    with DamagingProxy(method, times) as proxy:
+        icetow.env.update(http_proxy=f"http://127.0.0.1:{proxy.server_port}", no_proxy="")
+        yield proxy
+        proxy.shutdown()
+    del icetow.env["http_proxy"]
+
+
+def test_webhdfs_commits_no_bytes_that_were_damaged_on_their_way(icetow, lake, hdfs, folder):
+    content = noise_table(lake, 0.5)
+    upload = ["migrate", "db.t", "db.there", "--location", hdfs.web_uri + folder]
+    with damaging(icetow, "PUT", 1):
+        assert "damaged on its way" in icetow(*upload, code=1).err
+    assert hdfs.files(folder) == []
+    icetow(*upload)
+    with damaging(icetow, "GET", 100):
+        assert "arrive differently" in icetow("migrate", "db.there", "db.back", code=1).err
+    with damaging(icetow, "GET", 1) as proxy:
+        assert migrate_back(icetow, lake) == content
+    assert proxy.times == 0
 
 
 @pytest.mark.full

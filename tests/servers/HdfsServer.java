@@ -4,11 +4,13 @@ import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
 import java.io.PrintStream;
+import java.lang.reflect.Field;
 import java.net.InetSocketAddress;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.crypto.key.KeyProvider;
 import org.apache.hadoop.fs.FsShell;
@@ -17,6 +19,10 @@ import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
+import org.apache.hadoop.hdfs.server.datanode.DataNode;
+import org.apache.hadoop.hdfs.server.datanode.DataNodeFaultInjector;
+import org.apache.hadoop.hdfs.server.datanode.metrics.DataNodeMetrics;
+import org.apache.hadoop.metrics2.lib.MutableCounterLong;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
 
@@ -90,52 +96,98 @@ public class HdfsServer {
     private static void run(String[] words) throws Exception {
         DistributedFileSystem fs = (DistributedFileSystem) new Path("/").getFileSystem(conf);
         switch (words[0]) {
-      case "dfs" -> runShell(conf, Arrays.copyOfRange(words, 1, words.length));
-      case "dfs-with" -> {
-        Configuration changed = new Configuration(conf);
-        changed.setBoolean("fs.hdfs.impl.disable.cache", true);
-        for (String setting : words[1].split(",")) {
-              changed.set(setting.split("=")[0], setting.split("=")[1]);
-          }
-          runShell(changed, Arrays.copyOfRange(words, 2, words.length));
-      }
-      case "fail-over" -> {
-        int former = active;
-        active = 1 - former;
-        cluster.shutdownNameNode(former);
-        cluster.transitionToActive(active);
-        cluster.restartNameNode(former, false);
-      }
-      case "stop-datanode" -> stopped.add(cluster.stopDataNode(Integer.parseInt(words[1])));
-      case "start-datanodes" -> {
-        while (!stopped.isEmpty()) {
-          cluster.restartDataNode(stopped.remove(0), true);
+        case "dfs":
+            runShell(conf, Arrays.copyOfRange(words, 1, words.length));
+            break;
+        case "dfs-with": {
+            Configuration changed = new Configuration(conf);
+            changed.setBoolean("fs.hdfs.impl.disable.cache", true);
+            for (String setting : words[1].split(",")) {
+                changed.set(setting.split("=")[0], setting.split("=")[1]);
+            }
+            runShell(changed, Arrays.copyOfRange(words, 2, words.length));
+            break;
         }
-        cluster.waitActive();
-        cluster.triggerBlockReports();
-      }
-      case "expire-leases-after" -> {
-        long millis = Long.parseLong(words[1]);
-        cluster.setLeasePeriod(millis, millis, active);
-      }
-      case "erasure-code" -> {
-        fs.enableErasureCodingPolicy("XOR-2-1-1024k");
-        fs.setErasureCodingPolicy(new Path(words[1]), "XOR-2-1-1024k");
-      }
-      case "encrypt" -> {
-        KeyProvider keys = cluster.getNamesystem(active).getProvider();
-        String key = "key" + System.nanoTime();
-        keys.createKey(key, KeyProvider.options(conf));
-        keys.flush();
-        fs.createEncryptionZone(new Path(words[1]), key);
-      }
-      case "write-token" -> {
-        Credentials tokens = new Credentials();
-        fs.addDelegationTokens(UserGroupInformation.getLoginUser().getShortUserName(), tokens);
-        Credentials.SerializedFormat format = Credentials.SerializedFormat.valueOf(words[2]);
-        tokens.writeTokenStorageFile(new Path("file://" + words[1]), conf, format);
-      }
-      default -> throw new IllegalArgumentException(words[0]);
+        case "fail-over": {
+            int former = active;
+            active = 1 - former;
+            cluster.shutdownNameNode(former);
+            cluster.transitionToActive(active);
+            cluster.restartNameNode(former, false);
+            break;
+        }
+        case "stop-datanode":
+            stopped.add(cluster.stopDataNode(Integer.parseInt(words[1])));
+            break;
+        case "stop-datanode-of": {
+            for (DataNode node : cluster.getDataNodes()) {
+                String folder =
+                    new Path(node.getConf().get("dfs.datanode.data.dir").replace("[DISK]", ""))
+                        .toUri()
+                        .getPath();
+                if (words[1].startsWith(folder + "/")) {
+                    stopped.add(cluster.stopDataNode(cluster.getDataNodes().indexOf(node)));
+                }
+            }
+            break;
+        }
+        case "start-datanodes": {
+            while (!stopped.isEmpty()) {
+                cluster.restartDataNode(stopped.remove(0), true);
+            }
+            cluster.waitActive();
+            cluster.triggerBlockReports();
+            break;
+        }
+        case "lose-ack": {
+            AtomicInteger left = new AtomicInteger(Integer.parseInt(words[1]));
+            DataNodeFaultInjector.set(new DataNodeFaultInjector() {
+                @Override
+                public void delaySendingAckToUpstream(String address) throws IOException {
+                    if (left.decrementAndGet() == 0) {
+                        throw new IOException("lost");
+                    }
+                }
+            });
+            break;
+        }
+        case "count-syncs": {
+            long count = 0;
+            Field syncs = DataNodeMetrics.class.getDeclaredField("fsyncCount");
+            syncs.setAccessible(true);
+            for (DataNode node : cluster.getDataNodes()) {
+                count += ((MutableCounterLong)syncs.get(node.getMetrics())).value();
+            }
+            System.out.print(count);
+            break;
+        }
+        case "expire-leases-after": {
+            long millis = Long.parseLong(words[1]);
+            cluster.setLeasePeriod(millis, millis, active);
+            break;
+        }
+        case "erasure-code": {
+            fs.enableErasureCodingPolicy("XOR-2-1-1024k");
+            fs.setErasureCodingPolicy(new Path(words[1]), "XOR-2-1-1024k");
+            break;
+        }
+        case "encrypt": {
+            KeyProvider keys = cluster.getNamesystem(active).getProvider();
+            String key = "key" + System.nanoTime();
+            keys.createKey(key, KeyProvider.options(conf));
+            keys.flush();
+            fs.createEncryptionZone(new Path(words[1]), key);
+            break;
+        }
+        case "write-token": {
+            Credentials tokens = new Credentials();
+            fs.addDelegationTokens(UserGroupInformation.getLoginUser().getShortUserName(), tokens);
+            Credentials.SerializedFormat format = Credentials.SerializedFormat.valueOf(words[2]);
+            tokens.writeTokenStorageFile(new Path("file://" + words[1]), conf, format);
+            break;
+        }
+        default:
+            throw new IllegalArgumentException(words[0]);
+        }
     }
-  }
 }

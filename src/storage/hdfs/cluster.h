@@ -25,6 +25,7 @@ typedef struct ice_hdfs_cluster {
 
     ice_socket_pool datanodes;
     bool uses_host_names;
+    bool replaces_datanodes;
     bool allows_short_pipelines;
     bool protects_transfers;
     ice_sasl_level transfer_protection;

@@ -9,6 +9,7 @@ enum {
     MAX_REPLICAS = 1024,
     STORAGE_DISK = 1,
     STATUS_BAD_TOKEN = 5,
+    SLOWEST_BYTES_PER_MS = 1000, /* of a copy between nodes, which is silent until it ends */
     SUSPICION_US = 60 * 1000 * 1000,
 };
 
@@ -195,13 +196,15 @@ ice_status ice_datanode_request(ice_socket **out, ice_buf *reply, ice_hdfs_clust
     reply->len = 0;
 
     /* A kept connection may have just been closed, and only a read can safely be sent twice. */
-    if (op != ICE_DATANODE_WRITE)
+    if (op == ICE_DATANODE_READ || op == ICE_DATANODE_CHECKSUM)
         socket = ice_socket_pool_take(&cluster->datanodes, &replica->address);
     if (socket)
         rc = exchange(reply, socket, op, request, err);
     if (rc == ICE_IO) {
         /* A writer must outwait the nodes down its pipeline, which name the one that is stuck. */
         int64_t timeout_ms = cluster->datanode_timeout_ms + (op == ICE_DATANODE_WRITE ? 15000 : 0);
+        if (op == ICE_DATANODE_TRANSFER)
+            timeout_ms += block->size / SLOWEST_BYTES_PER_MS;
         ice_socket_free(socket);
         ICE_TRY(ice_socket_connect(&socket, cluster->runtime, &replica->address, timeout_ms, err));
         ICE_TRY(ice_datanode_protect(socket, cluster, block, &replica->address, err));

@@ -48,6 +48,7 @@ typedef enum ice_datanode_op {
     ICE_DATANODE_WRITE = 80,
     ICE_DATANODE_READ = 81,
     ICE_DATANODE_CHECKSUM = 85,
+    ICE_DATANODE_TRANSFER = 86,
 } ice_datanode_op;
 
 enum {

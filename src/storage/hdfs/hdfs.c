@@ -37,9 +37,9 @@ static ice_status connect_cluster(void **state, const ice_storage_settings *sett
     *cluster = (ice_hdfs_cluster){
         .runtime = settings->runtime,
         .uses_host_names = ice_hadoop_is(settings, "dfs.client.use.datanode.hostname", "true"),
-        .allows_short_pipelines = ice_hadoop_is(settings, REPLACE_KEY "best-effort", "true") ||
-                                  ice_hadoop_is(settings, REPLACE_KEY "enable", "false") ||
-                                  ice_hadoop_is(settings, REPLACE_KEY "policy", "never"),
+        .allows_short_pipelines = ice_hadoop_is(settings, REPLACE_KEY "best-effort", "true"),
+        .replaces_datanodes = !ice_hadoop_is(settings, REPLACE_KEY "enable", "false") &&
+                              !ice_hadoop_is(settings, REPLACE_KEY "policy", "never"),
         .protects_transfers = ice_hadoop_text(settings, PROTECTION_KEY) != NULL,
         .suspects_lock = PTHREAD_MUTEX_INITIALIZER,
         .defaults_lock = PTHREAD_MUTEX_INITIALIZER,

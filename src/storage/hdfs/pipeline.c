@@ -3,18 +3,13 @@
 #include <inttypes.h>
 
 #include "codec/checksum.h"
-
-typedef enum stage {
-    STAGE_RESUME = 3,
-    STAGE_RECOVER_CLOSE = 5,
-    STAGE_CREATE = 6,
-} stage;
+#include "storage/hdfs/recovery.h"
 
 enum {
     HEARTBEAT_SEQUENCE = -1
 };
 
-static void disconnect(ice_hdfs_pipeline *pipeline)
+void ice_hdfs_pipeline_disconnect(ice_hdfs_pipeline *pipeline)
 {
     ice_socket_free(pipeline->socket);
     pipeline->socket = NULL;
@@ -36,8 +31,8 @@ static size_t find_node(const ice_hdfs_pipeline *pipeline, ice_slice name)
     return 0;
 }
 
-static ice_status connect_nodes(ice_hdfs_pipeline *pipeline, stage step, int64_t new_stamp,
-                                ice_error *err)
+ice_status ice_hdfs_pipeline_connect(ice_hdfs_pipeline *pipeline, ice_hdfs_stage step,
+                                     int64_t new_stamp, ice_error *err)
 {
     const ice_hdfs_replica *nodes = pipeline->nodes.items;
     ice_buf request = {0};
@@ -77,6 +72,7 @@ ice_status ice_hdfs_pipeline_open(ice_hdfs_pipeline *pipeline, ice_slice located
     pipeline->block = (ice_hdfs_block){0};
     pipeline->acknowledged = pipeline->sent = pipeline->sealed = pipeline->written = 0;
     pipeline->retried_in_place = false;
+    pipeline->replacements = 0;
     pipeline->located.len = 0;
     ice_buf_append(&pipeline->located, located.data, located.len);
     ICE_CHECK(ice_buf_check(&pipeline->located, err));
@@ -86,7 +82,7 @@ ice_status ice_hdfs_pipeline_open(ice_hdfs_pipeline *pipeline, ice_slice located
         return ice_error_set(err, ICE_IO, "the NameNode offered no DataNode to write to");
 
     pipeline->block.size = 0;
-    ice_status rc = connect_nodes(pipeline, STAGE_CREATE, 0, err);
+    ice_status rc = ice_hdfs_pipeline_connect(pipeline, ICE_HDFS_CREATE, 0, err);
     if (rc == ICE_IO)
         ice_hdfs_suspect_add(pipeline->cluster, &pipeline->nodes.items[pipeline->culprit]);
     return rc;
@@ -148,86 +144,6 @@ static ice_status await_ack(ice_hdfs_pipeline *pipeline, int64_t expected, ice_e
     return ICE_OK;
 }
 
-static ice_status drop_culprit(ice_hdfs_pipeline *pipeline, ice_error *err)
-{
-    ice_hdfs_replicas *nodes = &pipeline->nodes;
-    ice_hdfs_suspect_add(pipeline->cluster, &nodes->items[pipeline->culprit]);
-    nodes->count--;
-    memmove(&nodes->items[pipeline->culprit], &nodes->items[pipeline->culprit + 1],
-            (nodes->count - pipeline->culprit) * sizeof(nodes->items[0]));
-
-    /* Where Hadoop's own client would insist on a replacement. */
-    bool too_few = pipeline->replication >= 3 && (int64_t)nodes->count * 2 <= pipeline->replication;
-    if (nodes->count && (!too_few || pipeline->cluster->allows_short_pipelines))
-        return ICE_OK;
-    ice_error_append(err,
-                     "; that leaves %zu of %" PRId64 " replicas of block blk_%" PRId64
-                     ", so check the DataNodes and run this again",
-                     nodes->count, pipeline->replication, pipeline->block.id);
-    return ICE_IO;
-}
-
-/* A new generation stamp marks the replicas on dropped nodes as stale. */
-static ice_status take_new_stamp(int64_t *out, ice_hdfs_pipeline *pipeline, ice_error *err)
-{
-    ice_namenode *namenode = &pipeline->cluster->namenode;
-    ice_namenode_call call = {0};
-    ice_hdfs_block renewed;
-    ice_status rc;
-
-    ice_hdfs_put_block(&call.request, 1, &pipeline->block);
-    ice_proto_put_text(&call.request, 2, namenode->client_name);
-    ICE_TRY(ice_namenode_send(&call, namenode, "updateBlockForPipeline", err));
-    ICE_TRY(ice_hdfs_block_parse(&renewed, ice_proto_bytes(call.reply, 1), err));
-    pipeline->token.len = 0;
-    ice_buf_append(&pipeline->token, renewed.token.data, renewed.token.len);
-    pipeline->block.token = ice_buf_slice(&pipeline->token);
-    ICE_TRY(ice_buf_check(&pipeline->token, err));
-    *out = renewed.stamp;
-done:
-    ice_namenode_call_clear(&call);
-    return rc;
-}
-
-static ice_status announce_nodes(ice_hdfs_pipeline *pipeline, int64_t new_stamp, ice_error *err)
-{
-    ice_namenode *namenode = &pipeline->cluster->namenode;
-    ice_namenode_call call = {0};
-
-    ice_proto_put_text(&call.request, 1, namenode->client_name);
-    ice_hdfs_put_block(&call.request, 2, &pipeline->block);
-    pipeline->block.stamp = new_stamp;
-    ice_hdfs_put_block(&call.request, 3, &pipeline->block);
-    for (size_t i = 0; i < pipeline->nodes.count; i++) {
-        ice_proto_put_bytes(&call.request, 4, ice_proto_bytes(pipeline->nodes.items[i].info, 1));
-        ice_proto_put_bytes(&call.request, 5, pipeline->nodes.items[i].storage_id);
-    }
-    ice_status rc = ice_namenode_send(&call, namenode, "updatePipeline", err);
-    ice_namenode_call_clear(&call);
-    return rc;
-}
-
-/* Follows an ICE_IO from the nodes. The first try keeps them all, since healthy nodes also hang
- * up on a writer that pauses for a minute; a dead one then shows in setting up the chain. */
-static ice_status recover(ice_hdfs_pipeline *pipeline, stage step, ice_error *err)
-{
-    int64_t new_stamp = 0;
-    ice_status rc = ICE_IO;
-
-    disconnect(pipeline);
-    ice_error_prefix(err, "DataNode %s", pipeline->nodes.items[pipeline->culprit].address.text);
-    while (rc == ICE_IO) {
-        if (pipeline->retried_in_place)
-            ICE_CHECK(drop_culprit(pipeline, err));
-        pipeline->retried_in_place = true;
-        ICE_CHECK(take_new_stamp(&new_stamp, pipeline, err));
-        rc = connect_nodes(pipeline, step, new_stamp, err);
-    }
-    ICE_CHECK(rc);
-    pipeline->sent = pipeline->acknowledged;
-    return announce_nodes(pipeline, new_stamp, err);
-}
-
 static ice_status take_step(ice_hdfs_pipeline *pipeline, ice_error *err)
 {
     if (pipeline->sent < pipeline->sealed) {
@@ -249,7 +165,7 @@ static ice_status drain(ice_hdfs_pipeline *pipeline, int64_t outstanding, ice_er
     while (pipeline->sent < pipeline->sealed ||
            pipeline->sealed - pipeline->acknowledged > outstanding) {
         ice_status rc = take_step(pipeline, err);
-        ICE_CHECK(rc == ICE_IO ? recover(pipeline, STAGE_RESUME, err) : rc);
+        ICE_CHECK(rc == ICE_IO ? ice_hdfs_pipeline_recover(pipeline, ICE_HDFS_RESUME, err) : rc);
     }
     return ICE_OK;
 }
@@ -278,22 +194,27 @@ ice_status ice_hdfs_pipeline_finish(ice_hdfs_pipeline *pipeline, ice_error *err)
     /* All data is acknowledged first, so a failure after this leaves only the closing to redo. */
     ICE_CHECK(drain(pipeline, 0, err));
 
-    ice_status rc = send_packet(pipeline, pipeline->sealed, pipeline->written, (ice_slice){0}, err);
-    if (rc == ICE_OK)
-        rc = await_ack(pipeline, pipeline->sealed, err);
-    if (rc == ICE_IO)
-        rc = recover(pipeline, STAGE_RECOVER_CLOSE, err);
-    disconnect(pipeline);
-    return rc;
+    for (;;) {
+        ice_status rc =
+            send_packet(pipeline, pipeline->sealed, pipeline->written, (ice_slice){0}, err);
+        if (rc == ICE_OK)
+            rc = await_ack(pipeline, pipeline->sealed, err);
+        if (rc != ICE_IO) {
+            ice_hdfs_pipeline_disconnect(pipeline);
+            return rc;
+        }
+        ICE_CHECK(ice_hdfs_pipeline_recover(pipeline, ICE_HDFS_REOPEN, err));
+    }
 }
 
 void ice_hdfs_pipeline_clear(ice_hdfs_pipeline *pipeline)
 {
-    disconnect(pipeline);
+    ice_hdfs_pipeline_disconnect(pipeline);
     for (size_t i = 0; i < ICE_HDFS_WINDOW; i++)
         ice_buf_clear(&pipeline->packets[i]);
     ICE_VEC_CLEAR(&pipeline->nodes);
     ice_buf_clear(&pipeline->located);
     ice_buf_clear(&pipeline->token);
+    ice_arena_clear(&pipeline->newcomers);
     ice_buf_clear(&pipeline->scratch);
 }

@@ -16,7 +16,6 @@ typedef struct hdfs_output {
     char *temporary;
     bool holds_lease;
     bool created;
-    int64_t file_id;
     int64_t block_size;
     ice_namenode_call call;
     ice_hdfs_pipeline pipeline;
@@ -44,6 +43,7 @@ ice_status ice_hdfs_create(ice_output *output, ice_error *err)
     ICE_CHECK_ALLOC(file);
     file->cluster = file->pipeline.cluster = cluster;
     ICE_CHECK_ALLOC(file->temporary = ice_storage_temporary_name(output->uri));
+    file->pipeline.uri = file->temporary;
     ICE_CHECK(ice_hdfs_server_defaults(&defaults, cluster, err));
     file->pipeline.replication = site->replication ? site->replication : defaults.replication;
     file->block_size = site->block_size ? site->block_size : defaults.block_size;
@@ -65,7 +65,7 @@ ice_status ice_hdfs_create(ice_output *output, ice_error *err)
     put_permission(request, 9, 0666); /* where a default ACL takes the umask's place */
     ICE_CHECK(send_call(file, "create", err));
     file->created = true;
-    file->file_id = ice_proto_int(ice_proto_bytes(file->call.reply, 1), 13, 0);
+    file->pipeline.file_id = ice_proto_int(ice_proto_bytes(file->call.reply, 1), 13, 0);
     return ICE_OK;
 }
 
@@ -75,7 +75,7 @@ static ice_status abandon_block(hdfs_output *file, ice_error *err)
     ice_hdfs_put_block(request, 1, &file->pipeline.block);
     ice_namenode_put_path(request, 2, file->temporary);
     ice_proto_put_text(request, 3, file->cluster->namenode.client_name);
-    ice_proto_put_int(request, 4, file->file_id);
+    ice_proto_put_int(request, 4, file->pipeline.file_id);
     return send_call(file, "abandonBlock", err);
 }
 
@@ -95,7 +95,7 @@ static ice_status start_block(hdfs_output *file, ice_error *err)
     ice_status rc = ICE_IO;
 
     put_file_and_last_block(&common, file);
-    ice_proto_put_int(&common, 5, file->file_id);
+    ice_proto_put_int(&common, 5, file->pipeline.file_id);
     ICE_TRY_ALLOC(!common.failed);
     for (int attempt = 1; rc == ICE_IO && attempt <= BLOCK_ATTEMPTS; attempt++) {
         ice_buf_append(request, common.data, common.len);
@@ -142,7 +142,7 @@ static ice_status complete(hdfs_output *file, ice_error *err)
 {
     for (int attempt = 0; attempt < COMPLETE_ATTEMPTS; attempt++) {
         put_file_and_last_block(&file->call.request, file);
-        ice_proto_put_int(&file->call.request, 4, file->file_id);
+        ice_proto_put_int(&file->call.request, 4, file->pipeline.file_id);
         ICE_CHECK(send_call(file, "complete", err));
         if (ice_proto_int(file->call.reply, 1, 0))
             return ICE_OK;
