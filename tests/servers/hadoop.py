@@ -22,8 +22,7 @@ def hdfs(planned_hdfs, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def second_hdfs(tmp_path_factory):
-    settings = {"dfs.checksum.combine.mode": "COMPOSITE_CRC"}
-    with Hdfs().running(tmp_path_factory.mktemp("hdfs"), settings) as cluster:
+    with Hdfs().running(tmp_path_factory.mktemp("hdfs")) as cluster:
         yield cluster
 
 

@@ -11,7 +11,9 @@
 #include "storage/webhdfs/client.h"
 
 enum {
-    MAX_IN_MEMORY = 8 << 20
+    MAX_IN_MEMORY = 8 << 20,
+    READ_SIZE = 8 << 20,
+    MAX_READS = 4,
 };
 
 /* A file goes up in one request, as erasure-coded files cannot be appended to. Until then its
@@ -122,51 +124,36 @@ static ice_status open_input(ice_input *input, ice_error *err)
     return info.is_folder ? ice_error_set(err, ICE_NO_FILE, "it is a folder, not a file") : ICE_OK;
 }
 
-static ice_status read_range(void *out, ice_input *input, int64_t offset, size_t len,
-                             ice_error *err)
+static ice_status fetch(void *out, ice_store *store, const char *uri, int64_t offset, size_t len,
+                        ice_error *err)
 {
-    ice_webhdfs_call call = {
-        .method = "GET", .op = "OPEN", .uri = input->uri, .into = out, .len = len};
+    ice_webhdfs_call call = {.method = "GET", .op = "OPEN", .uri = uri, .into = out, .len = len};
 
     ice_buf_printf(&call.query, "&offset=%" PRId64 "&length=%zu", offset, len);
-    ice_status rc = len ? ice_webhdfs_send(&call, input->store->state, err) : ICE_OK;
+    ice_status rc = ice_webhdfs_send(&call, store->state, err);
     ice_webhdfs_call_clear(&call);
     return rc;
 }
 
-/* A cluster gives a plain CRC only if its dfs.checksum.combine.mode is COMPOSITE_CRC, and in an
- * encryption zone it is the ciphertext's. */
-static ice_status measure(int64_t *size, ice_checksum *out, ice_store *store, const char *uri,
-                          ice_error *err)
+/* WebHDFS has no checksum for a range, and none of the plain bytes of an erasure-coded or encrypted
+ * file. So without TLS, a range counts once it has arrived twice running with the same CRC. */
+static ice_status read_range(void *out, ice_input *input, int64_t offset, size_t len,
+                             ice_error *err)
 {
-    ice_webhdfs_call stat = {.method = "GET", .op = "GETFILESTATUS", .uri = uri};
-    ice_webhdfs_call sum = {.method = "GET", .op = "GETFILECHECKSUM", .uri = uri};
-    ice_status rc;
+    const ice_webhdfs_client *client = input->store->state;
+    uint32_t previous = 0;
 
-    *out = (ice_checksum){0};
-    ICE_TRY(ice_webhdfs_send(&stat, store->state, err));
-    const json_object *status = ice_json_get(stat.reply, "FileStatus");
-    *size = ice_json_int(status, "length", -1);
-    if (*size > 0 && !ice_json_bool(status, "encBit", false))
-        ICE_TRY(ice_webhdfs_send(&sum, store->state, err));
-
-    const json_object *result = ice_json_get(sum.reply, "FileChecksum");
-    const char *hex = ice_json_string(result, "bytes");
-    if (hex && strlen(hex) == 8 &&
-        ice_text_equal(ice_json_string(result, "algorithm"), "COMPOSITE-CRC32C")) {
-        out->kind = "crc32c";
-        ice_big_endian_store(out->bytes, strtoul(hex, NULL, 16), 4);
+    for (int reads = 0; reads < MAX_READS; reads++) {
+        ICE_CHECK(fetch(out, input->store, input->uri, offset, len, err));
+        if (client->uses_tls)
+            return ICE_OK;
+        uint32_t crc = ice_crc32c(0, out, len);
+        if (reads && crc == previous)
+            return ICE_OK;
+        previous = crc;
     }
-done:
-    ice_webhdfs_call_clear(&stat);
-    ice_webhdfs_call_clear(&sum);
-    return rc;
-}
-
-static ice_status checksum(ice_checksum *out, ice_input *input, ice_error *err)
-{
-    int64_t size = 0;
-    return measure(&size, out, input->store, input->uri, err);
+    return ice_error_set(err, ICE_IO,
+                         "its bytes arrive differently each time; check the network and any proxy");
 }
 
 static ice_status create(ice_output *output, ice_error *err)
@@ -247,14 +234,36 @@ static ice_status send_file(ice_output *output, ice_error *err)
     return rc;
 }
 
+static ice_status read_back(uint32_t *crc, const ice_output *output, ice_error *err)
+{
+    const upload *file = output->state;
+    size_t step = (size_t)ICE_MIN(output->size, (int64_t)READ_SIZE);
+    uint8_t *bytes = malloc(step + 1);
+    ice_status rc = ICE_OK;
+
+    *crc = 0;
+    ICE_TRY_ALLOC(bytes);
+    for (int64_t at = 0; at < output->size; at += (int64_t)step) {
+        step = (size_t)ICE_MIN((int64_t)step, output->size - at);
+        ICE_TRY(fetch(bytes, output->store, file->temporary, at, step, err));
+        *crc = ice_crc32c(*crc, bytes, step);
+    }
+done:
+    free(bytes);
+    return rc;
+}
+
 static ice_status check_upload(ice_output *output, ice_error *err)
 {
     const upload *file = output->state;
-    ice_checksum stored;
-    int64_t size = 0;
+    const ice_webhdfs_client *client = output->store->state;
+    ice_file_info stored;
+    uint32_t crc = file->crc;
 
-    ICE_CHECK(measure(&size, &stored, output->store, file->temporary, err));
-    if (size != output->size || (stored.kind && ice_big_endian_load(stored.bytes, 4) != file->crc))
+    ICE_CHECK(stat_file(&stored, output->store, file->temporary, err));
+    if (stored.size == output->size && !client->uses_tls)
+        ICE_CHECK(read_back(&crc, output, err));
+    if (stored.size != output->size || crc != file->crc)
         return ice_error_set(err, ICE_IO,
                              "the file was damaged on its way to the cluster; run this again");
     return ICE_OK;
@@ -323,6 +332,5 @@ const ice_storage_backend ice_webhdfs_backend = {
     .write = write_bytes,
     .commit = commit,
     .close_output = close_output,
-    .read_size = 8 << 20,
-    .checksum = checksum,
+    .read_size = READ_SIZE,
 };
