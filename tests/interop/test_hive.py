@@ -5,7 +5,7 @@ import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from hive_metastore import ThriftHiveMetastore, ttypes
@@ -13,6 +13,7 @@ from pyiceberg.table import StaticTable
 from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 from thrift.transport import TSocket, TTransport
 
+from support.hadoop import Metastore
 from support.spark import unique_name
 from support.thrift_proxy import ThriftProxy
 from support.tools import free_port
@@ -192,6 +193,32 @@ def test_a_lost_reply_still_gives_one_commit_and_no_lock(site, proxy, hms, metho
     assert proxy.calls.count(ALTER) == proxy.calls.count("lock") == 1
     assert site.ids(name) == [1, 2]
     assert not locks(hms, name)
+
+
+@pytest.mark.full
+def test_a_commit_outlasts_a_restart_of_the_metastore(site, tmp_path):
+    server = Metastore()
+    on_disk = {"javax.jdo.option.ConnectionURL": f"jdbc:derby:{tmp_path}/derby;create=true"}
+    with ExitStack() as life, ThriftProxy(server.port) as proxy, ThreadPoolExecutor() as pool:
+
+        def start():
+            life.enter_context(server.running(tmp_path / "hive", on_disk))
+
+        def restart(forward):
+            forward()
+            life.close()
+            pool.submit(start)
+
+        start()
+        site.configure({"uri": proxy.uri})
+        name = site.new_table([0])
+        for number, method in enumerate(["get_table_req", "lock", ALTER], 1):
+            proxy.once(method, restart)
+            assert "waiting for it" in site.load(name, [number], timeout=240).err
+            with connect(server) as client:
+                assert ids_behind(entry(client, name)) == list(range(number + 1))
+                assert not locks(client, name)
+        proxy.shutdown()
 
 
 def test_a_commit_that_lands_after_we_gave_up_is_whole_and_not_repeated(site, proxy, hms):

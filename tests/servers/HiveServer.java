@@ -1,3 +1,4 @@
+import java.io.File;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Executable;
 import java.lang.reflect.Method;
@@ -39,7 +40,10 @@ public class HiveServer {
             handler = (IHMSHandler)call(type("metastore.HMSHandlerProxyFactory"), "getProxy", conf,
                                         plain, false);
         } else {
-            call(type("metastore.txn.TxnDbUtil"), "prepDb", conf);
+            // A database on disk has its lock tables from an earlier start.
+            if (new File("prepared").createNewFile()) {
+                call(type("metastore.txn.TxnDbUtil"), "prepDb", conf);
+            }
             Object plain = create("metastore.HiveMetaStore$HMSHandler", "test", conf, false);
             handler = (IHMSHandler)call(type("metastore.RetryingHMSHandler"), "getProxy", conf,
                                         plain, false);

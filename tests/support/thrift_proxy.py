@@ -51,8 +51,8 @@ class ThriftProxy(socketserver.ThreadingTCPServer):
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         with (
-            socket.create_connection(("127.0.0.1", self._port)) as server,
             suppress(EOFError, OSError),
+            socket.create_connection(("127.0.0.1", self._port)) as server,
         ):
             while True:
                 name, message = _read_message(request)

@@ -1,5 +1,6 @@
 #include "catalog/hive/client.h"
 
+#include "base/calendar.h"
 #include "base/uri.h"
 #include "catalog/hive/kerberos.h"
 
@@ -9,7 +10,7 @@ enum {
     MAX_IDLE_MS = 10000,
     FIRST_TIMEOUT_MS = 15000, /* while the address may simply be wrong */
     TIMEOUT_MS = 240000,      /* under the five minutes that a lock lasts without a heartbeat */
-    ROUNDS = 4,
+    RESTART_MS = 120000,      /* how long a server that has answered may be away */
     UNKNOWN_METHOD = 1,
 };
 
@@ -181,11 +182,13 @@ static ice_status call_any_server(ice_thrift_message *reply, ice_hive_calls *cal
     ice_hive_client *client = calls->client;
     ice_error failures;
     ice_error failure;
+    int64_t deadline_us = INT64_MAX;
 
-    for (int round = 0; round == 0 || (round < ROUNDS && client->has_answered); round++) {
+    for (int round = 0; round == 0 || (client->has_answered && ice_monotonic_us() < deadline_us);
+         round++) {
         const size_t first = client->preferred;
         if (round > 1)
-            ICE_CHECK(ice_runtime_backoff(client->settings.runtime, round - 2, 1000, 2000, err));
+            ICE_CHECK(ice_runtime_backoff(client->settings.runtime, round - 2, 500, 5000, err));
         ice_error_format(&failures, ICE_IO, "no metastore answers");
         for (size_t i = 0; i < client->servers.count; i++) {
             const size_t index = (first + i) % client->servers.count;
@@ -197,7 +200,12 @@ static ice_status call_any_server(ice_thrift_message *reply, ice_hive_calls *cal
                 return ice_error_set(err, rc, "metastore %s: %s", server, failure.message);
             ice_error_append(&failures, "%s %s: %s", i ? ";" : ":", server, failure.message);
         }
+        if (round == 0)
+            deadline_us = ice_monotonic_us() + RESTART_MS * INT64_C(1000);
+        if (round == 2)
+            ice_warn(client->settings.runtime, "%s; waiting for it", failures.message);
     }
+    client->has_answered = false; /* so that the calls that tidy up don't wait again */
     return ice_error_set(err, ICE_IO, "%s; check the server and %s", failures.message,
                          client->origin);
 }
