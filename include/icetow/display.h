@@ -23,4 +23,13 @@ typedef struct ice_size_text {
 } ice_size_text;
 ICE_API ice_size_text ice_display_size(int64_t bytes);
 
+/* Picks the candidate that a mistyped word most likely meant. Starts as {.typed = word}, and
+ * borrows its strings. */
+typedef struct ice_guess {
+    const char *typed;
+    const char *best; /* NULL while nothing is close */
+    size_t distance;
+} ice_guess;
+ICE_API void ice_guess_consider(ice_guess *guess, const char *candidate);
+
 #endif

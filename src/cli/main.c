@@ -25,6 +25,9 @@ static int unknown_command(cli_call *call, const char *name)
     const char *guess = cli_suggest_command(name);
     int len = (int)strcspn(name, "=");
 
+    if (name[0] == '-' && call->argv.count == 1)
+        return cli_usage_error(call, "%.*s is no command; --version and --help work without one",
+                               len, name);
     if (name[0] == '-')
         return cli_usage_error(call, "the command's name must come before %.*s", len, name);
     if (guess)

@@ -84,27 +84,40 @@ double cli_now_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static void describe_progress(FILE *line, const ice_progress *progress, double elapsed)
+/* In a narrow window the least telling parts give way first. */
+typedef enum detail {
+    LEAST,
+    WITH_PHASE,
+    WITH_RATE,
+    WITH_BYTES,
+    WITH_FILES
+} detail;
+
+static void describe_progress(FILE *line, const ice_progress *progress, double elapsed,
+                              detail level)
 {
     bool by_bytes = progress->bytes_total > 0;
     double done = (double)(by_bytes ? progress->bytes_done : progress->files_done);
     double total = (double)(by_bytes ? progress->bytes_total : progress->files_total);
 
-    fputs(progress->phase, line);
+    if (level >= WITH_PHASE || total <= 0)
+        fprintf(line, "%s%s", progress->phase, total > 0 ? " " : "");
     if (total > 0)
-        fprintf(line, " %d%%", done < total ? (int)(100 * done / total) : 100);
-    if (progress->files_total)
+        fprintf(line, "%d%%", done < total ? (int)(100 * done / total) : 100);
+    bool with_files = level >= (progress->bytes_done ? WITH_FILES : WITH_RATE);
+    if (with_files && progress->files_total)
         fprintf(line, ", %" PRId64 "/%" PRId64 " files", progress->files_done,
                 progress->files_total);
-    else if (progress->files_done)
+    else if (with_files && progress->files_done)
         fprintf(line, ", %" PRId64 " files", progress->files_done);
-    if (progress->bytes_done) {
+    if (level >= WITH_BYTES && progress->bytes_done) {
         fprintf(line, ", %s", ice_display_size(progress->bytes_done).text);
         if (by_bytes)
             fprintf(line, " of %s", ice_display_size(progress->bytes_total).text);
+    }
+    if (level >= WITH_RATE && progress->bytes_done)
         fprintf(line, ", %s/s",
                 ice_display_size((int64_t)((double)progress->bytes_done / elapsed)).text);
-    }
     if (done > 0 && done < total) {
         int64_t left = (int64_t)(elapsed * (total - done) / done) + 1;
         if (left >= 3600)
@@ -118,14 +131,18 @@ static void draw_progress(const ice_progress *progress, double elapsed)
 {
     char text[200] = "";
     struct winsize size = {0};
-    FILE *line = fmemopen(text, sizeof(text) - 1, "w");
-
-    if (!line)
-        return;
-    describe_progress(line, progress, elapsed);
-    fclose(line);
     /* A line that wrapped could not be erased. */
     int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+
+    for (int level = WITH_FILES; level >= LEAST; level--) {
+        FILE *line = fmemopen(text, sizeof(text) - 1, "w");
+        if (!line)
+            return;
+        describe_progress(line, progress, elapsed, (detail)level);
+        fclose(line);
+        if (strlen(text) < (size_t)columns)
+            break;
+    }
     fprintf(stderr, "\r%.*s\033[K", columns - 1, text);
     meter.on_screen = true;
 }

@@ -109,6 +109,15 @@ static ice_status add_catalogs(listing *list, ice_session *session, bool recursi
     return ICE_OK;
 }
 
+static bool names_a_table(ice_arena *arena, ice_session *session, const char *name)
+{
+    ice_catalog *catalog;
+    ice_ident ident;
+    const char *pointer;
+    return ice_session_table_name(&catalog, &ident, arena, session, name, NULL) == ICE_OK &&
+           ice_catalog_locate(&pointer, arena, catalog, ident, NULL) == ICE_OK;
+}
+
 ice_status ice_list(ice_rows **out, ice_session *session, const char *name, bool recursive,
                     ice_error *err)
 {
@@ -125,8 +134,12 @@ ice_status ice_list(ice_rows **out, ice_session *session, const char *name, bool
     ICE_TRY(
         ice_columns_from_text(&list->base.source.schema, arena, "name string, kind string", err));
     if (name) {
-        ICE_TRY(ice_session_namespace_name(&catalog, &space, arena, session, name, err));
-        ICE_TRY(add_contents(list, catalog, space, recursive, err));
+        rc = ice_session_namespace_name(&catalog, &space, arena, session, name, err);
+        if (rc == ICE_OK)
+            rc = add_contents(list, catalog, space, recursive, err);
+        if (rc == ICE_NOT_FOUND && names_a_table(arena, session, name))
+            ICE_FAIL(ICE_INVALID, "%s is a table; see 'icetow describe' and 'icetow files'", name);
+        ICE_TRY(rc);
     } else {
         ICE_TRY(add_catalogs(list, session, recursive, err));
     }

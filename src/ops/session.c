@@ -1,5 +1,6 @@
 #include "ops/session.h"
 
+#include "ops/suggest.h"
 #include <inttypes.h>
 
 #include "base/uri.h"
@@ -152,9 +153,8 @@ ice_status ice_session_open_table(ice_table **out, ice_session *session, const c
         ice_ident ident;
         ICE_TRY(ice_session_table_name(&catalog, &ident, &arena, session, text, err));
         rc = ice_table_open(out, catalog, ident, err);
-        if (rc == ICE_NOT_FOUND)
-            ice_error_append(err, "; 'icetow ls %s' lists what is there",
-                             ice_catalog_name(catalog));
+        if (rc == ICE_NOT_FOUND && use != ICE_TO_CHANGE_OR_CREATE)
+            ice_suggest_table(err, catalog, ident, text);
     }
 done:
     ice_arena_clear(&arena);

@@ -40,6 +40,7 @@ ICE_RESULT ice_session_namespace_name(ice_catalog **catalog, const char **space,
 typedef enum ice_table_use {
     ICE_TO_READ, /* a path will do too */
     ICE_TO_CHANGE,
+    ICE_TO_CHANGE_OR_CREATE, /* ICE_NOT_FOUND is no mistake, so no time goes into explaining it */
 } ice_table_use;
 
 /* The caller calls ice_table_free(). */

@@ -253,3 +253,36 @@ def test_progress_shows_on_a_terminal_only_and_ctrl_c_stops_the_copy(icetow, lak
         assert terminal.finish() == 130
     assert not lake.catalog.table_exists("db.copy")
     assert icetow("migrate", "db.t", "db.copy", "--bwlimit", "3M").err == ""
+
+
+@pytest.mark.parametrize(
+    ("columns", "line"),
+    [(40, r"copying \d+%, [\d.]+ KiB/s, \d:\d\d left"), (16, r"\d+%, \d:\d\d left")],
+)
+def test_a_narrow_window_keeps_the_time_left(icetow, lake, columns, line):
+    lake.create("db.t", {"noise": [os.urandom(500_000) for _ in range(4)]})
+    command = ["migrate", "db.t", "db.copy", "--bwlimit", "100K"]
+    with Terminal(icetow, *command, columns=columns) as terminal:
+        terminal.wait_for(" left\033[K")
+        assert re.search(f"\r{line}\033", terminal.screen)
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("scan shop.order", "did you mean local.shop.orders?"),
+        ("count shpo.orders", "did you mean local.shop.orders?"),
+        ("describe SHOP.ORDERS", "did you mean local.shop.orders?"),
+        ("scan shop.customers", "'icetow ls local -r'"),
+        ("load day.csv shop.orders", "day.csv is a file here"),
+    ],
+)
+def test_a_mistyped_table_gets_a_hint(icetow, line, hint):
+    icetow("create", "shop.orders", "--schema", "id int")
+    (icetow.home / "day.csv").write_text("id\n1\n")
+    assert hint in icetow(*line.split(), code=4).err
+
+
+def test_listing_a_table_points_to_describe(icetow):
+    icetow("create", "shop.orders", "--schema", "id int")
+    assert "icetow describe" in icetow("ls", "shop.orders", code=2).err

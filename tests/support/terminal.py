@@ -3,6 +3,8 @@
 import os
 import pty
 import select
+import subprocess
+import termios
 from typing import Self
 
 from support.command import Icetow
@@ -11,10 +13,18 @@ PATIENCE_SECONDS = 60
 
 
 class Terminal:
-    def __init__(self, icetow: Icetow, *args: object) -> None:
+    def __init__(self, icetow: Icetow, *args: object, columns: int = 80, program: str = "") -> None:
         self._keyboard, device = pty.openpty()
+        termios.tcsetwinsize(device, (24, columns))
         self.screen = ""
-        self.process = icetow.start(*args, stdin=device, stdout=device, stderr=device)
+        self.process = subprocess.Popen(
+            [program or icetow.binary, *map(str, args)],
+            env=icetow.env,
+            cwd=icetow.home,
+            stdin=device,
+            stdout=device,
+            stderr=device,
+        )
         os.close(device)
 
     def __enter__(self) -> Self:
@@ -40,8 +50,10 @@ class Terminal:
     def type(self, keys: str) -> None:
         os.write(self._keyboard, keys.encode())
 
-    def finish(self) -> int:
-        """Reads the rest of the screen, and returns the exit code."""
+    def finish(self, answer: str = "") -> int:
+        """Reads the rest of the screen, gives any `answer` to each question, and returns the exit
+        code."""
         while self._read():
-            pass
+            if answer and self.screen.endswith("[y/N] "):
+                self.type(f"{answer}\n")
         return self.process.wait()
