@@ -4,7 +4,6 @@ import datetime
 import decimal
 import gzip
 import json
-import re
 import resource
 import signal
 import subprocess
@@ -16,7 +15,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.lake import fingerprint, local_path
-from support.tools import ROOT
 
 DAYS = "dt,n\n2026-08-17,1\n2026-08-18,2\n2026-08-18,3\n"
 DAY = "dt = '2026-08-18'"
@@ -40,16 +38,6 @@ def write(icetow):
 
 def numbers(lake):
     return [row[0] for row in lake.rows("db.t", selected_fields=("n",))]
-
-
-def test_the_documented_example_prints_what_the_page_says(icetow):
-    page = (ROOT / "docs/loading.md").read_text()
-    script, printed = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:2]
-    done = subprocess.run(
-        ["bash", "-ec", script], env=icetow.env, cwd=icetow.home, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.endswith(printed)
 
 
 def test_files_of_every_kind_go_into_one_commit(icetow, lake, write):

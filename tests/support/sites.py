@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from support.command import Icetow
+from support.hadoop import Hdfs, Metastore
 from support.lake import Lake
 from support.spark import unique_name
 
@@ -102,3 +103,17 @@ class Site(Lake):
 
     def ids(self, name: str) -> list[int]:
         return [row[0] for row in self.rows(name)]
+
+
+def hive_on(
+    new_site: Callable[[str], Site], cluster: Hdfs, metastore: Metastore | None = None
+) -> Site:
+    """A Hive catalog whose tables lie in a new folder of `cluster`."""
+    site = new_site("hive")
+    own = {"warehouse": cluster.uri + cluster.new_folder()}
+    if metastore:
+        own["uri"] = metastore.uri
+    site.properties.update(own)
+    site.spark_properties.update(own, **{f"hadoop.{k}": v for k, v in cluster.settings.items()})
+    site.configure({})
+    return site
