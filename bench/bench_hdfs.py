@@ -1,21 +1,23 @@
-"""A whole migration between two HDFS clusters, against `hdfs dfs -cp` of the table's folder."""
+"""A whole migration between two HDFS clusters, against `hdfs dfs -cp` of the table's folder
+with 16 threads; and the main commands on a cluster that is 20 ms away."""
 
 import random
 import resource
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import pyarrow
 from pyiceberg.exceptions import NoSuchTableError
 
 from harness import Bench, Measurement
+from support.delay import Delay
 from support.hadoop import Hdfs, hadoop_jars, java, write_site_file
 from support.kerberos import Realm
 from support.lake import Lake
 
 SERVER_OPTIONS = ["-Xmx2g", "-XX:+UseParallelGC"]
-RUNS = 3
+RUNS = 2
 
 
 def children_cpu_seconds() -> float:
@@ -34,6 +36,56 @@ def make_table(lake: Lake, name: str, files: int, kilobytes: int) -> None:
     lake.create(name, rows(batches[0]), "part")
     for parts in batches[1:]:
         lake.append(name, rows(parts))
+
+
+def port_field(port: int) -> bytes:
+    """As the NameNode encodes a DataNode's port, if that is above 16,383."""
+    return bytes([4 << 3, port & 0x7F | 0x80, port >> 7 & 0x7F | 0x80, port >> 14])
+
+
+@contextmanager
+def far_away(cluster: Hdfs) -> Iterator[list[Delay]]:
+    """Puts its NameNode and DataNode 20 ms away."""
+    near, port = cluster.uri, int(cluster.control("datanode-port"))
+    with Delay(port) as datanode:
+
+        def redirect(reply: bytes) -> bytes:
+            return reply.replace(port_field(port), port_field(datanode.port))
+
+        with Delay(cluster.rpc_ports[0], edit=redirect) as namenode:
+            cluster.uri = f"hdfs://127.0.0.1:{namenode.port}"
+            yield [namenode, datanode]
+            cluster.uri = near
+
+
+def time_commands(bench: Bench, lake: Lake, cluster: Hdfs, proxies: Sequence[Delay]) -> None:
+    bench.case("Commands on 20 snapshots of 10 files, 20 ms away")
+    rows = {"part": [n % 10 for n in range(1000)], "id": range(1000)}
+    lake.create("local.days", rows, "part")
+    for _ in range(19):
+        lake.append("local.days", rows)
+    location = ["--location", f"{cluster.uri}/days"]
+    steps: list[tuple[list[str], str]] = [
+        (["migrate", "local.days", "far.days", *location], "Migrated"),
+        (["count", "far.days"], "20000"),
+        (["count", "far.days", "--where", "id % 2 = 0"], "10000"),
+        (["verify", "local.days", "far.days"], "the same 20,000 rows"),
+        (["check", "far.days"], "No damage"),
+        (["restore", "local.days", "far.days", "--where", "part = 1", "--yes"], "2,000 rows"),
+        (["compact", "far.days", "--yes"], "Compacted"),
+        (["expire", "far.days", "--older-than", "0s", "--yes"], "Expired"),
+        (["orphans", "far.days", "--yes"], "no orphan"),
+    ]
+    for words, expected in steps:
+        for proxy in proxies:
+            proxy.exchanges.clear()
+        name = words[0] + (", filtered" if "id % 2 = 0" in words else "")
+        bench.measure(name, bench.icetow.command(*words), says(expected), runs=1)
+        print(f"      {sum(len(proxy.exchanges) for proxy in proxies)} round trips")
+
+
+def says(text: str) -> Callable[[str], bool]:
+    return lambda output: text in output
 
 
 @dataclass
@@ -70,10 +122,9 @@ class Contest:
             return result, (children_cpu_seconds() - before) / RUNS
 
         shell = java([conf, *hadoop_jars()], self.java_options)
-        copy = [*shell, "org.apache.hadoop.fs.FsShell", "-cp"]
-        # The peers go first, and warm the servers up.
-        measure("hdfs dfs -cp -t 16", [*copy, "-t", 16, old, new])
-        peer, peer_cpu = measure("hdfs dfs -cp", [*copy, old, new])
+        copy = [*shell, "org.apache.hadoop.fs.FsShell", "-cp", "-t", 16, old, new]
+        # The peer goes first, and warms the servers up.
+        peer, peer_cpu = measure("hdfs dfs -cp -t 16", copy)
         migrate = bench.icetow.command("migrate", f"old.{name}", f"new.{name}", "--location", new)
         ours, cpu = measure("icetow migrate", migrate)
         bench.expect_faster(ours, [peer], times)
@@ -89,7 +140,10 @@ def run(bench: Bench) -> None:
     ):
         contest = Contest(bench, lake, source, target, {}, [])
         contest.compare("small", files=1000, kilobytes=32, times=2)
-        contest.compare("large", files=8, kilobytes=150_000, times=1)
+        contest.compare("large", files=4, kilobytes=150_000, times=1)
+        with far_away(source), far_away(target) as proxies:
+            contest.compare("distant", files=200, kilobytes=32, times=2)
+            time_commands(bench, lake, target, proxies)
 
     with Realm(bench.folder / "realm").running() as realm:
         bench.icetow.env.update(realm.variables, KRB5CCNAME=str(bench.folder / "tickets"))
@@ -101,4 +155,4 @@ def run(bench: Bench) -> None:
         ):
             settings = realm.client_settings("aes")
             contest = Contest(bench, lake, source, target, settings, realm.java_options)
-            contest.compare("encrypted", files=4, kilobytes=150_000, times=1)
+            contest.compare("encrypted", files=2, kilobytes=150_000, times=1)

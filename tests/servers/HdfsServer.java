@@ -116,6 +116,9 @@ public class HdfsServer {
             cluster.restartNameNode(former, false);
             break;
         }
+        case "datanode-port":
+            System.out.print(cluster.getDataNodes().get(0).getXferPort());
+            break;
         case "stop-datanode":
             stopped.add(cluster.stopDataNode(Integer.parseInt(words[1])));
             break;
