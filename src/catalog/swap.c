@@ -58,18 +58,24 @@ typedef struct {
     bool answered; /* by the catalog, when last asked */
 } swap_search;
 
+static bool has_had(const ice_table_state *state, const char *file)
+{
+    return ice_uri_same(state->metadata_location, file) ||
+           ice_metadata_logs_file(state->meta, file);
+}
+
 /* A registered file may be in the log from long ago, and then shows our swap only if the file that
- * it was to replace is not there too. */
+ * it was to replace is neither current nor there too. */
 static bool swap_has_landed(ice_catalog *catalog, ice_ident table, void *context)
 {
     swap_search *search = context;
     const ice_swap *swap = search->swap;
     ice_table_state now;
     ice_status rc = ice_catalog_load(&now, catalog, table, NULL);
-    bool landed = rc == ICE_OK && (ice_uri_same(now.metadata_location, swap->location) ||
-                                   (ice_metadata_logs_file(now.meta, swap->location) &&
-                                    (search->is_new || !swap->expected ||
-                                     !ice_metadata_logs_file(now.meta, swap->expected))));
+    bool landed =
+        rc == ICE_OK && (ice_uri_same(now.metadata_location, swap->location) ||
+                         (ice_metadata_logs_file(now.meta, swap->location) &&
+                          (search->is_new || !swap->expected || !has_had(&now, swap->expected))));
 
     search->answered = rc == ICE_OK || rc == ICE_NOT_FOUND || rc == ICE_UNSUPPORTED;
     ice_table_state_clear(&now);
