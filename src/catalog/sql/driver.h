@@ -21,6 +21,9 @@ typedef struct ice_sql_driver {
     ice_status (*run)(ice_sql_result *out, void *connection, const char *sql,
                       ice_strings parameters, ice_error *err);
 
+    /* Optional. Makes sure that what a statement changed, or may have, will survive a power cut. */
+    ice_status (*settle)(const char *uri, ice_error *err);
+
     /* Lists the columns of iceberg_tables; none if it is absent. */
     const char *columns_query;
 } ice_sql_driver;

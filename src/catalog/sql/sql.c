@@ -14,6 +14,7 @@ typedef struct {
     const char *uri;
     pthread_mutex_t lock; /* guards the rest */
     void *connection;
+    bool unsettled; /* nothing that the database shows is trusted until it has settled */
     bool has_tables;
     bool has_type_column; /* the JDBC catalog's schema V1, which also holds views */
 } sql_state;
@@ -121,6 +122,11 @@ static ice_status run(ice_sql_result *out, ice_catalog *catalog, statement todo,
         const char *sql =
             state->has_type_column && todo.sql_with_type ? todo.sql_with_type : todo.sql;
         rc = state->driver->run(out, state->connection, sql, todo.parameters, err);
+        state->unsettled |= todo.changes && state->driver->settle;
+    }
+    if (rc == ICE_OK && state->unsettled) {
+        state->unsettled = state->driver->settle(state->uri, err) != ICE_OK;
+        rc = state->unsettled ? ICE_UNKNOWN_OUTCOME : ICE_OK;
     }
     if (rc == ICE_UNKNOWN_OUTCOME) {
         disconnect(state);

@@ -1,6 +1,8 @@
 #include "catalog/sql/driver.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -24,12 +26,38 @@ static char *database_path(const char *uri)
     return strndup(path, strcspn(path, "?"));
 }
 
+/* Syncs the folder that holds `path`. One that can't be synced is not ours to sync. */
+static ice_status sync_entry(const char *path, ice_error *err)
+{
+    char *copy = strdup(path);
+    ICE_CHECK_ALLOC(copy);
+    const char *folder = dirname(copy);
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool ok = fd < 0 ? errno == EACCES : fsync(fd) == 0 || errno == EINVAL || errno == EROFS;
+    ice_status rc = ok ? ICE_OK : ice_error_errno(err, errno, "syncing %s", folder);
+    if (fd >= 0)
+        close(fd);
+    free(copy);
+    return rc;
+}
+
+/* SQLite commits by deleting its journal. Unless the folder is then synced, which it skips after
+ * an error, a power cut brings the journal back and undoes the commit. */
+static ice_status sqlite_settle(const char *uri, ice_error *err)
+{
+    char *path = database_path(uri);
+    ICE_CHECK_ALLOC(path);
+    ice_status rc = sync_entry(path, err);
+    free(path);
+    return rc;
+}
+
 static ice_status make_parent_folders(char *path, ice_error *err)
 {
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         ice_status rc = mkdir(path, 0777) == 0 || errno == EEXIST
-                            ? ICE_OK
+                            ? sync_entry(path, err)
                             : ice_error_errno(err, errno, "creating %s", path);
         *slash = '/';
         ICE_CHECK(rc);
@@ -125,5 +153,6 @@ const ice_sql_driver ice_sqlite_driver = {
     .connect = sqlite_connect,
     .disconnect = sqlite_disconnect,
     .run = sqlite_run,
+    .settle = sqlite_settle,
     .columns_query = "SELECT name FROM pragma_table_info('iceberg_tables')",
 };
