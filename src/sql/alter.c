@@ -13,6 +13,7 @@ typedef struct alter_statement {
 typedef struct attempt {
     const alter_statement *statement;
     ice_arena *arena;
+    bool is_rerun;
 } attempt;
 
 ice_status ice_alteration_require(const ice_alteration *alteration, const char *key, int64_t value,
@@ -122,13 +123,21 @@ static ice_status build(ice_change *change, ice_table *table, void *context, ice
     const alter_statement *statement = self->statement;
     const ice_alteration alteration = {change, table, table->meta, self->arena,
                                        statement->statement.position};
+    ice_status rc = statement->action->build(&alteration, statement->parsed, err);
 
-    return statement->action->build(&alteration, statement->parsed, err);
+    /* The earlier run found the statement fit for the table, so the table has changed since. */
+    if (self->is_rerun && (rc == ICE_INVALID || rc == ICE_EXISTS || rc == ICE_NOT_FOUND)) {
+        ice_warn(table->runtime, "skipped, as the earlier run's commit seems to have landed: %s",
+                 err ? err->message : "");
+        ice_change_clear(change);
+        return ICE_OK;
+    }
+    return rc;
 }
 
 static ice_status run_alter(ice_execution *run, const ice_statement *statement, ice_error *err)
 {
-    attempt context = {(const alter_statement *)statement, &run->arena};
+    attempt context = {(const alter_statement *)statement, &run->arena, ice_sql_is_rerun(run)};
     ice_table *table = NULL;
 
     ICE_CHECK(ice_sql_open_table(&table, run, context.statement->table, err));
