@@ -357,6 +357,8 @@ static ice_status write_version(ice_storage *storage, const char *uri, ice_slice
         rc = ICE_UNKNOWN_OUTCOME;
     if (rc != ICE_OK && rc != ICE_EXISTS && rc != ICE_DENIED && rc != ICE_UNSUPPORTED)
         rc = ICE_UNKNOWN_OUTCOME;
+    if (rc == ICE_UNKNOWN_OUTCOME)
+        ice_error_append(err, "; the commit may have landed");
     if (rc != ICE_OK && err)
         err->status = rc;
 done:

@@ -17,10 +17,11 @@ typedef struct {
 static ice_status next_event(yaml_event_t *event, yaml_reader *reader, ice_error *err)
 {
     yaml_event_delete(event);
-    if (!yaml_parser_parse(&reader->parser, event))
-        return ice_error_set(err, ICE_INVALID, "line %zu: %s", reader->parser.problem_mark.line + 1,
-                             reader->parser.problem ? reader->parser.problem : "not YAML");
-    return ICE_OK;
+    if (yaml_parser_parse(&reader->parser, event))
+        return ICE_OK;
+    ICE_CHECK_ALLOC(reader->parser.problem); /* libyaml describes all but a lack of memory */
+    return ice_error_set(err, ICE_INVALID, "line %zu: %s", reader->parser.problem_mark.line + 1,
+                         reader->parser.problem);
 }
 
 static ice_status refuse(const yaml_event_t *event, const char *what, ice_error *err)
