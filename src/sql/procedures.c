@@ -4,6 +4,7 @@
 
 #include "base/calendar.h"
 #include "icetow/icetow.h"
+#include "icetow/rewrite_path.h"
 #include "sql/call.h"
 
 static const char *text_of(const ice_procedure_call *call, const char *name)
@@ -229,6 +230,43 @@ static ice_status rewrite_manifests(const ice_procedure_call *call, ice_error *e
     return apply_and_list(call, plan, keys, ICE_COUNT(keys), err);
 }
 
+static ice_status rewrite_table_path(const ice_procedure_call *call, ice_error *err)
+{
+    ice_rewrite_path_options options = {call->table.text,
+                                        text_of(call, "source_prefix"),
+                                        text_of(call, "target_prefix"),
+                                        text_of(call, "start_version"),
+                                        text_of(call, "end_version"),
+                                        text_of(call, "staging_location"),
+                                        text_of(call, "create_file_list") &&
+                                            !number_of(call, "create_file_list")};
+    const char **folders[] = {&options.target_prefix, &options.staging_location};
+    ice_batch *listing = &call->run->listing;
+    ice_report *report = NULL;
+    ice_plan *plan = NULL;
+    ice_status rc;
+
+    for (size_t i = 0; i < ICE_COUNT(folders); i++)
+        if (*folders[i] && **folders[i])
+            ICE_TRY(ice_catalog_resolve_folder(folders[i], &call->run->arena, call->table.catalog,
+                                               *folders[i], err));
+    ICE_TRY(ice_rewrite_path_plan(&plan, call->run->session, &options, err));
+    ICE_TRY(ice_plan_apply(&report, plan, err));
+    /* The report's keys are the columns' names. */
+    for (size_t i = 0; i < listing->type->field_count; i++) {
+        const ice_field *column = &listing->type->fields[i];
+        ice_value value = {.integer = ice_report_get_int(report, column->name, 0)};
+        if (column->type->kind == ICE_TYPE_STRING)
+            value.bytes = ice_slice_of(ice_report_get_text(report, column->name));
+        ICE_TRY(ice_column_append(&listing->children[i], &value, err));
+    }
+    rc = ice_column_end_row(listing, err);
+done:
+    ice_report_free(report);
+    ice_plan_free(plan);
+    return rc;
+}
+
 // clang-format off
 #define REQUIRED(name, kind) {name, ICE_PARAMETER_##kind, true}
 #define OPTIONAL(name, kind) {name, ICE_PARAMETER_##kind, false}
@@ -266,6 +304,13 @@ const ice_procedure ice_procedures[] = {
      rewrite_manifests,
      "rewritten_manifests_count int, added_manifests_count int",
      {REQUIRED("table", TEXT), OPTIONAL("use_caching", FLAG), OPTIONAL("spec_id", REFUSED)}},
+    {"rewrite_table_path",
+     rewrite_table_path,
+     "latest_version string, file_list_location string, rewritten_manifest_file_paths_count int, "
+     "rewritten_delete_file_paths_count int",
+     {REQUIRED("table", TEXT), REQUIRED("source_prefix", TEXT), REQUIRED("target_prefix", TEXT),
+      OPTIONAL("start_version", TEXT), OPTIONAL("end_version", TEXT),
+      OPTIONAL("staging_location", TEXT), OPTIONAL("create_file_list", FLAG)}},
     {"rollback_to_snapshot",
      roll_back,
      HEAD_COLUMNS,

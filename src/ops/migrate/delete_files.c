@@ -7,6 +7,7 @@
 typedef struct path_mapper {
     const ice_path_map *paths;
     const char *from, *to; /* the last pair: rows come sorted by path */
+    int64_t vectors;
     ice_arena arena;
 } path_mapper;
 
@@ -25,6 +26,7 @@ static ice_status map_text(const char **out, void *context, const char *path, ic
     path_mapper *mapper = context;
     ICE_CHECK(map_slice(mapper, ice_slice_of(path), err));
     *out = mapper->to;
+    mapper->vectors++;
     return ICE_OK;
 }
 
@@ -121,7 +123,7 @@ static ice_status choose_mode(ice_write_mode *out, const ice_migrated_file *file
     *out = ICE_WRITE_REPLACE;
     if (file->presence == ICE_UNCLAIMED)
         ICE_CHECK(ice_transfer_matches(&is_original, m->storage, file->target, source, err));
-    return is_original ? ice_migration_mode(out, m, file, err) : ICE_OK;
+    return is_original ? ice_migration_mode(out, m, file, file->target, err) : ICE_OK;
 }
 
 ice_status ice_migration_write_deletes(ice_migrated_file *file, ice_migration *m,
@@ -133,8 +135,10 @@ ice_status ice_migration_write_deletes(ice_migrated_file *file, ice_migration *m
     ice_output *output = NULL;
 
     ice_write_mode mode;
+    const char *uri = ice_migration_destination(&mapper.arena, m, file->target);
+    ICE_TRY_ALLOC(uri);
     ICE_TRY(choose_mode(&mode, file, m, source, err));
-    ICE_TRY(ice_storage_create(&output, m->storage, file->target, mode, file->size, err));
+    ICE_TRY(ice_storage_create(&output, m->storage, uri, mode, file->size, err));
     if (source->parquet) {
         ice_data_file *written = ICE_ARENA_NEW(&arena, ice_data_file, 1);
         ICE_TRY_ALLOC(written);
@@ -148,7 +152,8 @@ ice_status ice_migration_write_deletes(ice_migrated_file *file, ice_migration *m
     file->size = ice_output_size(output);
 done:
     pthread_mutex_lock(&m->lock);
-    ice_arena_adopt(&m->plan.arena, &arena);
+    m->deletes_rewritten += source->parquet ? 1 : mapper.vectors;
+    ice_arena_adopt(&m->arena, &arena);
     pthread_mutex_unlock(&m->lock);
     ice_output_free(output);
     ice_arena_clear(&mapper.arena);

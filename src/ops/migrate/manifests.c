@@ -2,17 +2,19 @@
  * the header, the schema, and which numbers are left to be inherited. */
 #include "ops/migrate/migration.h"
 
-static ice_status write_bytes(ice_migrated_file *file, const ice_migration *m, ice_slice bytes,
-                              ice_error *err)
+static ice_status write_bytes(ice_migrated_file *file, ice_arena *scratch, const ice_migration *m,
+                              ice_slice bytes, ice_error *err)
 {
     ice_write_mode mode;
+    const char *uri = ice_migration_destination(scratch, m, file->target);
+
+    ICE_CHECK_ALLOC(uri);
     file->size = (int64_t)bytes.len;
-    file->kept =
-        file->presence == ICE_UNCLAIMED && ice_storage_holds(m->storage, file->target, bytes);
+    file->kept = file->presence == ICE_UNCLAIMED && ice_storage_holds(m->storage, uri, bytes);
     if (file->kept)
         return ICE_OK;
-    ICE_CHECK(ice_migration_mode(&mode, m, file, err));
-    return ice_storage_write(m->storage, file->target, mode, bytes, err);
+    ICE_CHECK(ice_migration_mode(&mode, m, file, uri, err));
+    return ice_storage_write(m->storage, uri, mode, bytes, err);
 }
 
 /* The survey saw every live file, unless the source has changed in place since. */
@@ -22,7 +24,7 @@ static ice_status find_moved(const ice_migrated_file **out, ice_arena *scratch,
     ice_migrated_file *file;
     ICE_CHECK(ice_migration_find(&file, scratch, m, path, err));
     *out = file;
-    if (file && file->target)
+    if (file && !file->is_gone)
         return ICE_OK;
     return ice_error_set(err, ICE_CORRUPT,
                          "%s was not in the plan: the source's metadata changed "
@@ -79,9 +81,8 @@ static ice_status map_entry(ice_entry *entry, ice_arena *scratch, const ice_migr
         data->split_offsets = NULL;
         data->split_count = 0;
     }
-    data->path = file->target;
     data->file_size = file->size;
-    return ICE_OK;
+    return ice_migration_target(&data->path, scratch, m, file, err);
 }
 
 ice_status ice_migration_write_manifest(ice_migrated_file *file, const ice_migration *m,
@@ -108,7 +109,7 @@ ice_status ice_migration_write_manifest(ice_migrated_file *file, const ice_migra
         ICE_TRY(ice_manifest_writer_add(writer, entry, err));
     }
     ICE_TRY(ice_manifest_writer_finish(&bytes, &row, &scratch, writer, err));
-    ICE_TRY(write_bytes(file, m, bytes, err));
+    ICE_TRY(write_bytes(file, &scratch, m, bytes, err));
 done:
     ice_manifest_writer_free(writer);
     ice_manifest_reader_free(reader);
@@ -130,7 +131,7 @@ ice_status ice_migration_write_list(ice_migrated_file *file, const ice_migration
         const ice_migrated_file *manifest;
         ice_arena_reset(&scratch);
         ICE_TRY(find_moved(&manifest, &scratch, m, row->path, err));
-        row->path = manifest->target;
+        ICE_TRY(ice_migration_target(&row->path, &scratch, m, manifest, err));
         row->length = manifest->size;
         /* A v1 snapshot that names its manifests itself records no length for them. */
         if (row->length == ICE_NONE) {
@@ -140,7 +141,7 @@ ice_status ice_migration_write_list(ice_migrated_file *file, const ice_migration
         }
     }
     ICE_TRY(ice_manifest_list_reencode(&bytes, &list, err));
-    ICE_TRY(write_bytes(file, m, ice_buf_slice(&bytes), err));
+    ICE_TRY(write_bytes(file, &scratch, m, ice_buf_slice(&bytes), err));
 done:
     ice_buf_clear(&bytes);
     ice_arena_clear(&scratch);

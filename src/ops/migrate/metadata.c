@@ -65,79 +65,116 @@ static ice_status map_log(mapper *to, json_object *log, bool drop_gone, ice_erro
     return ICE_OK;
 }
 
+/* All but the snapshots. */
 static ice_status map_paths(json_object *json, const ice_migration *m, bool is_current,
                             ice_error *err)
 {
     ice_status rc;
     mapper to = {.m = m};
-    const json_object *snapshots = ice_json_get(json, "snapshots");
 
     ICE_TRY_ALLOC(ice_json_set_string(json, "location", m->paths.location));
     for (const char *const *key = ice_path_properties; *key; key++)
         ICE_TRY(map_string(&to, ice_json_get(ice_json_get(json, "properties"), *key), err));
-    for (size_t i = 0; i < ice_json_length(snapshots); i++)
-        ICE_TRY(map_snapshot(&to, ice_json_at(snapshots, i), err));
     for (const char *const *name = ice_statistics_lists; *name; name++) {
         const json_object *list = ice_json_get(json, *name);
         for (size_t i = 0; i < ice_json_length(list); i++)
             ICE_TRY(map_statistics(&to, ice_json_at(list, i), err));
     }
     ICE_TRY(map_log(&to, ice_json_get(json, "metadata-log"), is_current, err));
-    ICE_TRY(ice_lineage_stamp(json, m->source->meta->location,
-                              ice_json_int(json, "last-updated-ms", 0), err));
+    if (!m->staging)
+        ICE_TRY(ice_lineage_stamp(json, m->source->meta->location,
+                                  ice_json_int(json, "last-updated-ms", 0), err));
 done:
     ice_arena_clear(&to.scratch);
     return rc;
 }
 
+ice_status ice_migration_map_snapshot(json_object *json, const ice_migration *m, ice_error *err)
+{
+    mapper to = {.m = m};
+    ice_status rc = map_snapshot(&to, json, err);
+    ice_arena_clear(&to.scratch);
+    return rc;
+}
+
+ice_status ice_migration_map_logged(json_object *json, const ice_migration *m, ice_error *err)
+{
+    return map_paths(json, m, false, err);
+}
+
+/* A new object with the same members, which it shares; NULL when memory runs out. */
+static json_object *shallow_copy(const json_object *object)
+{
+    json_object *copy = json_object_new_object();
+    ICE_JSON_EACH(member, object) {
+        if (copy && json_object_object_add(copy, member.key, member.value) == 0) {
+            json_object_get(member.value);
+        } else {
+            json_object_put(copy);
+            return NULL;
+        }
+    }
+    return copy;
+}
+
+/* Replaces a shared member, if there is one, by a copy that may be changed. */
+static bool own_member(json_object *object, const char *key)
+{
+    const json_object *member = ice_json_get(object, key);
+    return !member || ice_json_set(object, key, ice_json_copy(member));
+}
+
+/* Only what holds a path is copied: the rest, such as the summaries, is most of a long history. */
+static ice_status copy_snapshots(json_object *json, const ice_migration *m, ice_error *err)
+{
+    const ice_metadata *source = m->source->meta;
+    if (!source->snapshot_count)
+        return ICE_OK;
+    ICE_CHECK_ALLOC(ice_json_set(json, "snapshots", json_object_new_array()));
+    json_object *list = ice_json_get(json, "snapshots");
+    for (size_t i = 0; i < source->snapshot_count; i++) {
+        json_object *copy = shallow_copy(source->snapshots[i].json);
+        ICE_CHECK_ALLOC(ice_json_push(list, copy) && own_member(copy, "manifest-list") &&
+                        own_member(copy, "manifests"));
+        ICE_CHECK(ice_migration_map_snapshot(copy, m, err));
+    }
+    return ICE_OK;
+}
+
 ice_status ice_migration_metadata(ice_metadata **out, const ice_migration *m, ice_error *err)
 {
     ice_status rc;
-    json_object *json = ice_json_copy(m->source->meta->json);
+    json_object *json = shallow_copy(m->source->meta->json);
+
     *out = NULL;
+    ICE_TRY_ALLOC(json && own_member(json, "properties") && own_member(json, "metadata-log"));
+    for (const char *const *name = ice_statistics_lists; *name; name++)
+        ICE_TRY_ALLOC(own_member(json, *name));
+    ICE_TRY(copy_snapshots(json, m, err));
     ICE_TRY(map_paths(json, m, true, err));
-    ICE_TRY(ice_path_map_record(ice_json_object_at(json, "properties"), &m->paths, err));
+    if (!m->staging)
+        ICE_TRY(ice_path_map_record(ice_json_object_at(json, "properties"), &m->paths, err));
     return ice_metadata_from_json(out, json, err);
 done:
     json_object_put(json);
     return rc;
 }
 
-ice_status ice_migration_write_logged(ice_migrated_file *file, const ice_migration *m,
-                                      ice_error *err)
+ice_status ice_migration_write_metadata(const ice_migration *m, const ice_metadata *meta,
+                                        const char *target, ice_error *err)
 {
     ice_status rc;
+    ice_arena arena = {0};
     ice_buf bytes = {0};
-    ice_metadata *meta = NULL;
+    const char *uri = ice_migration_destination(&arena, m, target);
 
-    /* Such a file may be some catalog's pointer, so one that is there stays. */
-    file->kept = file->presence == ICE_UNCLAIMED;
-    if (file->kept)
-        return ICE_OK;
-    rc = ice_table_read_file(&bytes, m->source, file->source->path, err);
-    if (rc == ICE_OK)
-        rc = ice_metadata_parse(&meta, ice_buf_slice(&bytes), err);
-    /* The history lives in the current file, so nothing is lost with an older one. */
-    if (rc == ICE_NO_FILE || rc == ICE_CORRUPT) {
-        ice_warn(m->source->runtime, "%s is %s, and is left out of the metadata log",
-                 file->source->path, rc == ICE_NO_FILE ? "missing" : "damaged");
-        file->is_gone = true;
-        rc = ICE_OK;
-        goto done;
-    }
-    ICE_TRY(rc);
-
-    /* Only the JSON is used from here on, so it may change under the typed view. */
-    bytes.len = 0;
-    ICE_TRY(map_paths(meta->json, m, false, err));
-    ICE_TRY(
-        ice_metadata_serialize(&bytes, meta, strstr(ice_uri_basename(file->target), ".gz"), err));
-    ICE_TRY(
-        ice_storage_write(m->storage, file->target, ICE_WRITE_FRESH, ice_buf_slice(&bytes), err));
-    file->size = (int64_t)bytes.len;
+    ICE_TRY_ALLOC(uri);
+    ICE_TRY(ice_metadata_serialize(&bytes, meta, strstr(ice_uri_basename(uri), ".gz"), err));
+    rc = ice_storage_write(m->storage, uri, m->staging ? ICE_WRITE_REPLACE : ICE_WRITE_FRESH,
+                           ice_buf_slice(&bytes), err);
 done:
-    ice_metadata_free(meta);
     ice_buf_clear(&bytes);
+    ice_arena_clear(&arena);
     return rc;
 }
 

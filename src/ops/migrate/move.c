@@ -8,18 +8,6 @@ typedef struct stage {
     ICE_VEC(ice_migrated_file *) files;
 } stage;
 
-ice_status ice_migration_mode(ice_write_mode *out, const ice_migration *m,
-                              const ice_migrated_file *file, ice_error *err)
-{
-    *out = file->presence == ICE_UNCLAIMED ? ICE_WRITE_REPLACE : ICE_WRITE_FRESH;
-    if (*out == ICE_WRITE_FRESH || ice_uri_below(file->target, m->paths.location))
-        return ICE_OK;
-    return ice_error_set(err, ICE_REFUSED,
-                         "%s is in the way of %s, and may be another table's; map that folder to "
-                         "another place or, if nothing needs the file, remove it",
-                         file->target, file->source->path);
-}
-
 static ice_file_facts facts_of(const ice_reached *file)
 {
     ice_file_facts facts = {file->format, file->size, file->record_count, NULL};
@@ -41,14 +29,15 @@ static ice_status move_content(ice_migrated_file *file, ice_migration *m, ice_er
     ice_transfer_source source = {0};
     ice_file_facts facts = facts_of(file->source);
     bool names_files = file->source->kind == ICE_KIND_POSITION_DELETES;
-    const char *uri = ice_table_resolve(&arena, m->source, file->source->path);
+    const char *uri = ice_table_resolve(&arena, m->source, file->source->path), *target;
 
     ICE_TRY_ALLOC(uri);
+    ICE_TRY(ice_migration_target(&target, &arena, m, file, err));
     rc = ice_transfer_open(&source, m->source->storage, uri, &facts, err);
     /* A backup's other folders are wherever the user has put them, which --map tells. */
     if (rc == ICE_NO_FILE && m->source->found_at && file->presence == ICE_UNCLAIMED &&
-        !names_files && !ice_uri_below(file->target, m->paths.location)) {
-        rc = ice_transfer_open(&source, m->storage, file->target, &facts, err);
+        !names_files && !ice_uri_below(target, m->paths.location)) {
+        rc = ice_transfer_open(&source, m->storage, target, &facts, err);
         file->kept = true;
     }
     ICE_TRY(rc);
@@ -58,14 +47,14 @@ static ice_status move_content(ice_migrated_file *file, ice_migration *m, ice_er
         goto done;
     }
     if (file->presence == ICE_UNCLAIMED && !file->kept)
-        ICE_TRY(ice_transfer_matches(&file->kept, m->storage, file->target, &source, err));
+        ICE_TRY(ice_transfer_matches(&file->kept, m->storage, target, &source, err));
     if (file->kept) {
         ice_progress_add(m->source->runtime, 0, file->size);
         goto done;
     }
     ice_write_mode mode;
-    ICE_TRY(ice_migration_mode(&mode, m, file, err));
-    ICE_TRY(ice_transfer_copy(m->storage, file->target, mode, &source, err));
+    ICE_TRY(ice_migration_mode(&mode, m, file, target, err));
+    ICE_TRY(ice_transfer_copy(m->storage, target, mode, &source, err));
 done:
     ice_transfer_close(&source);
     ice_arena_clear(&arena);
@@ -90,6 +79,7 @@ static ice_status move_file(void *context, size_t index, int worker, ice_error *
     default:
         ICE_CHECK(move_content(file, s->m, err));
     }
+    file->is_moved = true;
     ice_progress_add(s->m->source->runtime, 1, 0);
     return ICE_OK;
 }
@@ -109,12 +99,12 @@ static ice_status run_stage(ice_migration *m, const char *phase, unsigned kinds,
     stage s = {.m = m};
     int64_t bytes = 0;
 
-    for (size_t i = 0; i < m->reached.files.entries.count; i++) {
+    for (size_t i = 0; i < m->file_count; i++) {
         ice_migrated_file *file = &m->files[i];
-        if (!(kinds & 1U << file->source->kind) || !file->target || file->presence == ICE_PUBLISHED)
+        if (!(kinds & 1U << file->source->kind) || !ice_migration_is_due(file))
             continue;
         ICE_TRY_ALLOC(ICE_VEC_PUSH(&s.files, file));
-        bytes += kinds & 1U << ICE_KIND_DATA ? ICE_MAX(file->size, 0) : 0;
+        bytes += kinds & 1U << ICE_KIND_POSITION_DELETES ? ICE_MAX(file->size, 0) : 0;
     }
     ICE_VEC_SORT(&s.files, largest_first);
     ice_progress_begin(runtime, phase, (int64_t)s.files.count, bytes);
@@ -125,20 +115,37 @@ done:
     return rc;
 }
 
-ice_status ice_migration_move_files(ice_migration *m, ice_error *err)
+static ice_status run_stages(ice_migration *m, ice_error *err)
 {
     ice_runtime *runtime = m->source->runtime;
     int jobs = ice_runtime_jobs(runtime);
     /* Parsed JSON takes kilobytes for each snapshot, and each logged file has about as many. */
     size_t parsed = (m->source->meta->snapshot_count + 16) * 8192;
     size_t fitting = ice_budget_total(runtime) / 2 / parsed;
+    size_t useful = (size_t)ice_table_read_width(m->source) + 1;
+    unsigned plain = m->staging ? 0
+                                : 1U << ICE_KIND_DATA | 1U << ICE_KIND_EQUALITY_DELETES |
+                                      1U << ICE_KIND_STATISTICS;
 
-    ICE_CHECK(run_stage(m, "copying",
-                        1U << ICE_KIND_DATA | 1U << ICE_KIND_POSITION_DELETES |
-                            1U << ICE_KIND_EQUALITY_DELETES | 1U << ICE_KIND_STATISTICS,
-                        jobs, err));
+    ICE_CHECK(run_stage(m, "copying", plain | 1U << ICE_KIND_POSITION_DELETES, jobs, err));
     ICE_CHECK(run_stage(m, "writing manifests", 1U << ICE_KIND_MANIFEST, jobs, err));
     ICE_CHECK(run_stage(m, "writing manifest lists", 1U << ICE_KIND_MANIFEST_LIST, jobs, err));
     return run_stage(m, "writing the metadata log", 1U << ICE_KIND_METADATA,
-                     (int)ICE_MIN(fitting + 1, (size_t)jobs), err);
+                     (int)ICE_MIN(ICE_MIN(fitting + 1, useful), (size_t)jobs), err);
+}
+
+ice_status ice_migration_move_files(ice_migration *m, ice_error *err)
+{
+    ice_storage *storage = m->storage, *batch;
+
+    ICE_CHECK(ice_storage_batch(&batch, storage, err));
+    m->storage = batch;
+    ice_status rc = run_stages(m, err);
+    m->storage = storage;
+    /* After a failure too, so that the next run finds what was done. */
+    ice_status settled = ice_storage_settle(batch, rc == ICE_OK ? err : NULL);
+    ice_storage_free(batch);
+    for (size_t i = 0; settled != ICE_OK && i < m->file_count; i++)
+        m->files[i].is_moved = false;
+    return rc == ICE_OK ? settled : rc;
 }

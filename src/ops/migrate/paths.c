@@ -1,6 +1,7 @@
 #include "ops/migrate/paths.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "base/uri.h"
 #include "ops/migrate/lineage.h"
@@ -184,11 +185,17 @@ ice_status ice_path_map_metadata_file(const char **out, ice_arena *arena, const 
     ICE_CHECK(ice_path_map_apply(out, arena, map, path, err));
     const char *name = ice_uri_basename(*out), *uuid = map->source->meta->uuid;
     int64_t version = ice_metadata_file_version(name);
-    if (*name != 'v' || version == ICE_NONE)
+    if (map->keeps_names || *name != 'v' || version == ICE_NONE)
         return ICE_OK;
     ICE_CHECK_ALLOC(*out = ice_arena_printf(arena, "%.*s%05" PRId64 "-%s%s.metadata.json",
                                             (int)(name - *out), *out, version,
                                             uuid && !strchr(uuid, '/') ? uuid : "migrated",
                                             strstr(name, ".gz") ? ".gz" : ""));
     return ICE_OK;
+}
+
+ice_path_key ice_path_key_of(const char *path)
+{
+    XXH128_hash_t hash = XXH3_128bits(path, strlen(path));
+    return (ice_path_key){{hash.low64, hash.high64}};
 }

@@ -17,6 +17,7 @@ typedef struct ice_path_map {
     const char *location;         /* the target's */
     ICE_VEC(ice_path_rule) rules; /* that for the location comes last */
     const ice_reach *published;   /* the target's files, which keep their recorded spelling */
+    bool keeps_names;             /* of metadata files too */
 } ice_path_map;
 
 /* Adds the user's OLD=NEW rules. */
@@ -48,5 +49,12 @@ ICE_RESULT ice_path_map_apply(const char **out, ice_arena *arena, const ice_path
  * would be a commit in another such catalog, and has no version number in the rest. */
 ICE_RESULT ice_path_map_metadata_file(const char **out, ice_arena *arena, const ice_path_map *map,
                                       const char *path, ice_error *err);
+
+/* Stands for a path in sets of very many. */
+typedef struct ice_path_key {
+    uint64_t bits[2];
+} ice_path_key;
+
+ice_path_key ice_path_key_of(const char *path);
 
 #endif

@@ -4,15 +4,9 @@
 #include "base/uri.h"
 #include "ops/migrate/migration.h"
 
-enum {
-    SHOWN_FOLDERS = 8
-};
-
 typedef struct survey {
     ice_migration *m;
     ice_arena scratch;
-    ice_map targets;
-    ice_map unmapped; /* folders */
 } survey;
 
 static bool is_ref_head(void *context, const ice_snapshot *snapshot)
@@ -48,86 +42,67 @@ static bool is_new_manifest(void *context, const ice_manifest_file *manifest)
            !published;
 }
 
-static ice_status note_unmapped(survey *s, const char *folder, ice_error *err)
-{
-    ICE_CHECK_ALLOC(folder && ice_map_put(&s->unmapped, ice_slice_of(folder), NULL));
-    return ICE_OK;
-}
-
-static ice_status place_file(ice_migrated_file *file, survey *s, ice_error *err)
+static ice_status mark_published(survey *s, ice_error *err)
 {
     ice_migration *m = s->m;
-    const char *path = file->source->path, *target;
-
-    ice_arena_reset(&s->scratch);
-    ICE_CHECK(ice_path_map_find(&target, &s->scratch, &m->paths, path, err));
-    if (file->source->kind == ICE_KIND_METADATA) {
-        /* The current file is the catalog's to write. */
-        file->is_gone = !target || ice_uri_same(path, m->source->state.metadata_location);
-        if (file->is_gone)
-            return ICE_OK;
-        ICE_CHECK(ice_path_map_metadata_file(&target, &s->scratch, &m->paths, path, err));
-    }
-    if (!target)
-        return note_unmapped(s, ice_uri_parent(&s->scratch, path), err);
-    if (file->source->kind == ICE_KIND_POSITION_DELETES &&
-        file->source->format != ICE_FORMAT_PARQUET && file->source->format != ICE_FORMAT_PUFFIN)
-        return ice_error_set(err, ICE_UNSUPPORTED,
-                             "%s holds position deletes as %s, whose paths icetow can't rewrite; "
-                             "compact the table with its own engine, then use --current-only",
-                             path, ice_file_format_name(file->source->format));
-
-    const char *key = ice_uri_canonical(&s->scratch, target);
-    ice_map_entry *slot = key ? ice_map_insert(&s->targets, ice_slice_of(key), NULL) : NULL;
-    ICE_CHECK_ALLOC(slot && (file->target = ice_arena_strdup(&m->plan.arena, target)));
-    if (slot->value)
-        return ice_error_set(
-            err, ICE_REFUSED,
-            "%s and %s would both become %s; map their folders to different places",
-            ((const ice_reached *)slot->value)->path, path, target);
-    slot->value = (void *)file->source;
-    return ICE_OK;
-}
-
-static ice_status refuse_unmapped(survey *s, ice_error *err)
-{
-    const ice_table *source = s->m->source;
-    for (const char *const *key = ice_path_properties; *key; key++) {
-        const char *folder = ice_metadata_property(source->meta, *key, ""), *target = "";
-        if (*folder)
-            ICE_CHECK(ice_path_map_find(&target, &s->scratch, &s->m->paths, folder, err));
-        if (!target)
-            ICE_CHECK(note_unmapped(s, folder, err));
-    }
-    size_t count = s->unmapped.entries.count;
-    if (!count)
-        return ICE_OK;
-    ice_error_format(err, ICE_REFUSED,
-                     "%s has files outside its location %s; say where they go with --map OLD=NEW. "
-                     "Unmapped:",
-                     source->name, source->meta->location);
-    for (size_t i = 0; i < ICE_MIN(count, (size_t)SHOWN_FOLDERS); i++)
-        ice_error_append(err, " %s",
-                         (const char *)s->unmapped.entries.items[count - 1 - i].key.data);
-    if (count > SHOWN_FOLDERS)
-        ice_error_append(err, " and %zu more folders", count - SHOWN_FOLDERS);
-    return ICE_REFUSED;
-}
-
-static ice_status mark_published(ice_migration *m, ice_error *err)
-{
-    for (size_t i = 0; m->target && i < m->reached.files.entries.count; i++) {
+    for (size_t i = 0; m->target && i < m->file_count; i++) {
         ice_migrated_file *file = &m->files[i];
-        const ice_reached *published = NULL;
-        if (file->target)
-            ICE_CHECK(ice_reach_find(&published, &m->published, file->target, err));
+        const ice_reached *published;
+        const char *target;
+        if (file->is_gone)
+            continue;
+        ice_arena_reset(&s->scratch);
+        ICE_CHECK(ice_migration_target(&target, &s->scratch, m, file, err));
+        ICE_CHECK(ice_reach_find(&published, &m->published, target, err));
         if (published) {
             file->presence = ICE_PUBLISHED;
             file->size = published->size;
-            file->target = published->kind == ICE_KIND_DATA ? published->path : file->target;
         }
     }
     return ICE_OK;
+}
+
+/* A remembered file's number is twice its size, plus one if it was kept. */
+static ice_status mark_moved(survey *s, const ice_map *earlier, ice_error *err)
+{
+    for (size_t i = 0; earlier->entries.count && i < s->m->file_count; i++) {
+        ice_migrated_file *file = &s->m->files[i];
+        const char *target;
+        if (!ice_migration_is_due(file))
+            continue;
+        ice_arena_reset(&s->scratch);
+        ICE_CHECK(ice_migration_target(&target, &s->scratch, s->m, file, err));
+        ice_path_key key = ice_path_key_of(target);
+        const ice_map_entry *entry = ice_map_find(earlier, ICE_KEY(key));
+        if (entry) {
+            file->is_moved = true;
+            file->size = entry->number / 2;
+            file->kept = entry->number % 2;
+        }
+    }
+    return ICE_OK;
+}
+
+ice_status ice_migration_remember(ice_map *earlier, const ice_migration *m, ice_error *err)
+{
+    ice_status rc = ICE_OK;
+    ice_arena scratch = {0};
+
+    for (size_t i = 0; i < m->file_count; i++) {
+        const ice_migrated_file *file = &m->files[i];
+        const char *target;
+        if (!file->is_moved || file->is_gone)
+            continue;
+        ice_arena_reset(&scratch);
+        ICE_TRY(ice_migration_target(&target, &scratch, m, file, err));
+        ice_path_key key = ice_path_key_of(target);
+        ice_map_entry *entry = ice_map_insert(earlier, ICE_KEY(key), NULL);
+        ICE_TRY_ALLOC(entry);
+        entry->number = ICE_MAX(file->size, 0) * 2 + file->kept;
+    }
+done:
+    ice_arena_clear(&scratch);
+    return rc;
 }
 
 static ice_status look_at_target(void *context, size_t index, int worker, ice_error *err)
@@ -135,18 +110,24 @@ static ice_status look_at_target(void *context, size_t index, int worker, ice_er
     (void)worker;
     const ice_migration *m = context;
     ice_migrated_file *file = &m->files[index];
+    ice_status rc;
+    ice_arena scratch = {0};
     ice_file_info info;
+    const char *target;
 
-    if (!file->target || file->presence == ICE_PUBLISHED ||
-        (m->location_is_empty && ice_uri_below(file->target, m->paths.location)))
+    if (!ice_migration_is_due(file))
         return ICE_OK;
-    ice_status rc = ice_storage_stat(&info, m->storage, file->target, err);
-    if (rc == ICE_OK)
-        file->presence = ICE_UNCLAIMED;
+    ICE_TRY(ice_migration_target(&target, &scratch, m, file, err));
+    if (m->location_is_empty && ice_uri_below(target, m->paths.location))
+        goto done;
+    ICE_TRY(ice_storage_stat(&info, m->storage, target, err));
+    file->presence = ICE_UNCLAIMED;
+done:
+    ice_arena_clear(&scratch);
     return rc == ICE_NO_FILE ? ICE_OK : rc;
 }
 
-ice_status ice_migration_survey(ice_migration *m, ice_error *err)
+ice_status ice_migration_survey(ice_migration *m, const ice_map *earlier, ice_error *err)
 {
     ice_status rc;
     survey s = {.m = m};
@@ -162,20 +143,14 @@ ice_status ice_migration_survey(ice_migration *m, ice_error *err)
     if (m->target)
         ICE_TRY(ice_reach_walk(&m->published, m->target, &heads, err));
     ICE_TRY(ice_reach_walk(&m->reached, m->source, &news, err));
-    size_t count = m->reached.files.entries.count;
-    ICE_TRY_ALLOC(m->files = ICE_ARENA_NEW(&m->plan.arena, ice_migrated_file, count));
-    for (size_t i = 0; i < count; i++) {
-        m->files[i].source = m->reached.files.entries.items[i].value;
-        m->files[i].size = m->files[i].source->size;
-        ICE_TRY(place_file(&m->files[i], &s, err));
-    }
-    ICE_TRY(refuse_unmapped(&s, err));
-    ICE_TRY(mark_published(m, err));
-    ICE_TRY(ice_parallel_for(m->source->runtime, count, ice_runtime_jobs(m->source->runtime),
-                             look_at_target, m, err));
+    ICE_TRY(ice_migration_place_files(m, err));
+    ICE_TRY(mark_published(&s, err));
+    ICE_TRY(mark_moved(&s, earlier, err));
+    ICE_TRY(ice_parallel_for(m->source->runtime, m->file_count,
+                             ice_runtime_jobs(m->source->runtime), look_at_target, m, err));
 
     bool needs_all = false;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < m->file_count; i++) {
         ice_file_kind kind = m->files[i].source->kind;
         needs_all |= kind == ICE_KIND_POSITION_DELETES ||
                      (m->files[i].presence == ICE_UNCLAIMED && kind != ICE_KIND_METADATA);
@@ -184,21 +159,9 @@ ice_status ice_migration_survey(ice_migration *m, ice_error *err)
         m->paths.published = &m->published;
         ice_reach_clear(&m->published);
         ICE_TRY(ice_reach_walk(&m->published, m->target, NULL, err));
-        ICE_TRY(mark_published(m, err));
+        ICE_TRY(mark_published(&s, err));
     }
 done:
     ice_arena_clear(&s.scratch);
-    ice_map_clear(&s.targets);
-    ice_map_clear(&s.unmapped);
     return rc;
-}
-
-ice_status ice_migration_find(ice_migrated_file **out, ice_arena *scratch, const ice_migration *m,
-                              const char *path, ice_error *err)
-{
-    const char *uri = ice_table_resolve(scratch, m->source, path);
-    ICE_CHECK_ALLOC(uri && (uri = ice_uri_canonical(scratch, uri)));
-    const ice_map_entry *entry = ice_map_find(&m->reached.files, ice_slice_of(uri));
-    *out = entry ? &m->files[entry - m->reached.files.entries.items] : NULL;
-    return ICE_OK;
 }
