@@ -10,9 +10,6 @@ typedef struct ice_verify_options {
     ice_at at;         /* in `a`; `b` is read as it is now */
     const char *where; /* a Spark SQL predicate for both, or NULL */
     const char *by;    /* names or expressions with commas between them; NULL for a's partitions */
-    /* Compare every snapshot, branch and tag instead, as after a migration. The report then has
-     * `snapshots`, `different_snapshots` and `different_refs` in place of the groups. */
-    bool history;
 } ice_verify_options;
 
 /* Reads every matching row of both. A difference is no error: ice_report_found_problem() tells. The
