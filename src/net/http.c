@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/calendar.h"
+#include "base/dynamic.h"
 #include "base/uri.h"
 #include "config/config.h"
 
@@ -26,6 +27,28 @@ enum {
     STRANGER_ATTEMPTS = 4,
     STRANGER_PATIENCE_MS = 3000,
     STRANGER_STALL_TIMEOUT_MS = 8000,
+};
+
+#define LIBCURL(EACH)                                                                              \
+    EACH(curl_, easy_cleanup)                                                                      \
+    EACH(curl_, easy_getinfo)                                                                      \
+    EACH(curl_, easy_init)                                                                         \
+    EACH(curl_, easy_perform)                                                                      \
+    EACH(curl_, easy_reset)                                                                        \
+    EACH(curl_, easy_setopt)                                                                       \
+    EACH(curl_, easy_strerror)                                                                     \
+    EACH(curl_, global_init)                                                                       \
+    EACH(curl_, slist_append)                                                                      \
+    EACH(curl_, slist_free_all)
+
+static struct {
+    LIBCURL(ICE_DYNAMIC_MEMBER)
+} libcurl;
+
+static ice_dynamic libcurl_file = {
+    .file = "libcurl.so.4",
+    .functions = &libcurl,
+    .names = (const char *const[]){LIBCURL(ICE_DYNAMIC_NAME) NULL},
 };
 
 struct ice_http {
@@ -88,7 +111,7 @@ void ice_http_free(ice_http *http)
     if (!http)
         return;
     for (size_t i = 0; i < http->idle.count; i++)
-        curl_easy_cleanup(http->idle.items[i]);
+        libcurl.easy_cleanup(http->idle.items[i]);
     ICE_VEC_CLEAR(&http->idle);
     ice_arena_clear(&http->arena);
     free(http);
@@ -105,7 +128,7 @@ static bool curl_started;
 
 static void start_curl(void)
 {
-    curl_started = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+    curl_started = libcurl.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 }
 
 static CURL *take_handle(ice_http *http)
@@ -116,17 +139,17 @@ static CURL *take_handle(ice_http *http)
     pthread_mutex_lock(&http->lock);
     CURL *curl = http->idle.count ? http->idle.items[--http->idle.count] : NULL;
     pthread_mutex_unlock(&http->lock);
-    return curl || !curl_started ? curl : curl_easy_init();
+    return curl || !curl_started ? curl : libcurl.easy_init();
 }
 
 static void return_handle(ice_http *http, CURL *curl)
 {
-    curl_easy_reset(curl);
+    libcurl.easy_reset(curl);
     pthread_mutex_lock(&http->lock);
     bool kept = ICE_VEC_PUSH(&http->idle, curl);
     pthread_mutex_unlock(&http->lock);
     if (!kept)
-        curl_easy_cleanup(curl);
+        libcurl.easy_cleanup(curl);
 }
 
 static size_t on_header(char *line, size_t size, size_t count, void *context)
@@ -138,7 +161,7 @@ static size_t on_header(char *line, size_t size, size_t count, void *context)
     /* A proxy's or a challenge's reply may come before the real one. */
     if (len > strlen("HTTP/") && memcmp(line, "HTTP/", strlen("HTTP/")) == 0) {
         long status = 0;
-        curl_easy_getinfo(call->curl, CURLINFO_RESPONSE_CODE, &status);
+        libcurl.easy_getinfo(call->curl, CURLINFO_RESPONSE_CODE, &status);
         response->status = (int)status;
         response->headers.len = response->body.len = response->received = 0;
         return size * count;
@@ -209,7 +232,7 @@ static int on_progress(void *context, curl_off_t to_receive, curl_off_t received
 
 static bool append_line(struct curl_slist **list, const char *line)
 {
-    struct curl_slist *longer = curl_slist_append(*list, line);
+    struct curl_slist *longer = libcurl.slist_append(*list, line);
     if (longer)
         *list = longer;
     return longer != NULL;
@@ -247,14 +270,14 @@ static bool set_trust(CURL *curl, const char *ca_file)
     char *folder = NULL;
 
     if (ca_file)
-        return !curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file) &&
-               !curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        return !libcurl.easy_setopt(curl, CURLOPT_CAINFO, ca_file) &&
+               !libcurl.easy_setopt(curl, CURLOPT_CAPATH, NULL);
 #if LIBCURL_VERSION_NUM >= 0x075400
-    curl_easy_getinfo(curl, CURLINFO_CAPATH, &folder);
+    libcurl.easy_getinfo(curl, CURLINFO_CAPATH, &folder);
 #endif
     /* Parsing the system's bundle costs each connection tens of milliseconds; its folder has the
      * same certificates, and only the one that is needed is read. */
-    return !folder || !curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
+    return !folder || !libcurl.easy_setopt(curl, CURLOPT_CAINFO, NULL);
 }
 
 static bool set_options(exchange *call, struct curl_slist *headers)
@@ -264,7 +287,7 @@ static bool set_options(exchange *call, struct curl_slist *headers)
     CURL *curl = call->curl;
     bool ok = set_trust(curl, options->ca_file);
 
-#define SET(option, value) (ok &= curl_easy_setopt(curl, CURLOPT_##option, value) == CURLE_OK)
+#define SET(option, value) (ok &= libcurl.easy_setopt(curl, CURLOPT_##option, value) == CURLE_OK)
     SET(URL, request->url);
     SET(PATH_AS_IS, 1L);
     SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
@@ -315,7 +338,7 @@ static ice_status explain(const exchange *call, CURLcode code, ice_error *err)
     const uint8_t *at = host.len ? memrchr(host.data, '@', host.len) : NULL;
     /* libcurl quotes a proxy setting that it cannot parse, password and all. */
     const char *cause =
-        *call->detail && !strchr(call->detail, '@') ? call->detail : curl_easy_strerror(code);
+        *call->detail && !strchr(call->detail, '@') ? call->detail : libcurl.easy_strerror(code);
     ice_status rc;
 
     if (call->response->body.failed || call->response->headers.failed)
@@ -364,6 +387,7 @@ static ice_status attempt(ice_http_response *out, bool *may_retry, size_t *paid,
     *may_retry = false;
     out->status = 0;
     out->headers.len = out->body.len = out->received = 0;
+    ICE_CHECK(ice_dynamic_load(&libcurl_file, err));
     ICE_TRY(build_headers(&headers, request, err));
     ICE_TRY_ALLOC(call.curl = take_handle(http));
     if (!set_options(&call, headers))
@@ -371,7 +395,7 @@ static ice_status attempt(ice_http_response *out, bool *may_retry, size_t *paid,
                  "libcurl refused an option; it needs TLS, and GSS-API for SPNEGO");
 
     call.started_ms = call.moved_ms = clock_ms();
-    CURLcode code = curl_easy_perform(call.curl);
+    CURLcode code = libcurl.easy_perform(call.curl);
     if (code != CURLE_OK) {
         out->maybe_sent |= !failed_to_connect(code);
         rc = explain(&call, code, err);
@@ -386,7 +410,7 @@ static ice_status attempt(ice_http_response *out, bool *may_retry, size_t *paid,
 done:
     if (call.curl)
         return_handle(http, call.curl);
-    curl_slist_free_all(headers);
+    libcurl.slist_free_all(headers);
     return rc;
 }
 

@@ -2,6 +2,37 @@
 
 #include <libpq-fe.h>
 
+#include "base/dynamic.h"
+
+#define LIBPQ(EACH)                                                                                \
+    EACH(PQ, clear)                                                                                \
+    EACH(PQ, cmdTuples)                                                                            \
+    EACH(PQ, connectdbParams)                                                                      \
+    EACH(PQ, connectionUsedPassword)                                                               \
+    EACH(PQ, conninfoFree)                                                                         \
+    EACH(PQ, conninfoParse)                                                                        \
+    EACH(PQ, errorMessage)                                                                         \
+    EACH(PQ, execParams)                                                                           \
+    EACH(PQ, finish)                                                                               \
+    EACH(PQ, getisnull)                                                                            \
+    EACH(PQ, getvalue)                                                                             \
+    EACH(PQ, nfields)                                                                              \
+    EACH(PQ, ntuples)                                                                              \
+    EACH(PQ, resultErrorField)                                                                     \
+    EACH(PQ, resultStatus)                                                                         \
+    EACH(PQ, setNoticeProcessor)                                                                   \
+    EACH(PQ, status)
+
+static struct {
+    LIBPQ(ICE_DYNAMIC_MEMBER)
+} libpq;
+
+static ice_dynamic libpq_file = {
+    .file = "libpq.so.5",
+    .functions = &libpq,
+    .names = (const char *const[]){LIBPQ(ICE_DYNAMIC_NAME) NULL},
+};
+
 /* JDBC's names for the options that libpq has too. Its others mean nothing to libpq. */
 static void append_jdbc_option(ice_buf *uri, const char *option, size_t len)
 {
@@ -52,9 +83,9 @@ static bool is_well_formed(const char *uri)
 {
     const char *authority = uri + strlen("postgresql://");
     const char *at = memrchr(authority, '@', strcspn(authority, "?"));
-    PQconninfoOption *options = PQconninfoParse(uri, NULL);
+    PQconninfoOption *options = libpq.conninfoParse(uri, NULL);
 
-    PQconninfoFree(options);
+    libpq.conninfoFree(options);
     return options && (!at || at == strpbrk(authority, "@/"));
 }
 
@@ -77,6 +108,7 @@ static ice_status postgres_connect(void **connection, const ice_catalog *catalog
     ice_status rc;
 
     (void)create;
+    ICE_CHECK(ice_dynamic_load(&libpq_file, err));
     append_libpq_uri(&target, uri);
     ICE_TRY(ice_buf_check(&target, err));
     if (!is_well_formed(ice_buf_text(&target)))
@@ -104,31 +136,31 @@ static ice_status postgres_connect(void **connection, const ice_catalog *catalog
         keys[i] = options[i][0];
         values[i] = options[i][1];
     }
-    ICE_TRY_ALLOC(db = PQconnectdbParams(keys, values, 1));
-    if (PQstatus(db) != CONNECTION_OK)
-        ICE_FAIL(PQconnectionUsedPassword(db) ? ICE_DENIED : ICE_IO,
+    ICE_TRY_ALLOC(db = libpq.connectdbParams(keys, values, 1));
+    if (libpq.status(db) != CONNECTION_OK)
+        ICE_FAIL(libpq.connectionUsedPassword(db) ? ICE_DENIED : ICE_IO,
                  "%.*s; check the catalog's uri, jdbc.user and jdbc.password",
-                 first_line(PQerrorMessage(db)), PQerrorMessage(db));
-    PQsetNoticeProcessor(db, ignore_notice, NULL);
+                 first_line(libpq.errorMessage(db)), libpq.errorMessage(db));
+    libpq.setNoticeProcessor(db, ignore_notice, NULL);
     *connection = db;
     db = NULL;
 done:
-    PQfinish(db);
+    libpq.finish(db);
     ice_buf_clear(&target);
     return rc;
 }
 
 static void postgres_disconnect(void *connection)
 {
-    PQfinish(connection);
+    libpq.finish(connection);
 }
 
 static ice_status failure(PGconn *db, const PGresult *result, ice_error *err)
 {
-    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *state = libpq.resultErrorField(result, PG_DIAG_SQLSTATE);
     ice_status status = ICE_IO;
 
-    if (!state || PQstatus(db) != CONNECTION_OK || ice_starts_with(state, "08") ||
+    if (!state || libpq.status(db) != CONNECTION_OK || ice_starts_with(state, "08") ||
         ice_starts_with(state, "57P") || strcmp(state, "40003") == 0)
         status = ICE_UNKNOWN_OUTCOME;
     else if (strcmp(state, "23505") == 0 || strcmp(state, "42P07") == 0 ||
@@ -138,30 +170,32 @@ static ice_status failure(PGconn *db, const PGresult *result, ice_error *err)
         status = ICE_DENIED;
     else if (ice_starts_with(state, "40"))
         status = ICE_CONFLICT;
-    return ice_error_set(err, status, "PostgreSQL: %.*s", first_line(PQerrorMessage(db)),
-                         PQerrorMessage(db));
+    return ice_error_set(err, status, "PostgreSQL: %.*s", first_line(libpq.errorMessage(db)),
+                         libpq.errorMessage(db));
 }
 
 static ice_status postgres_run(ice_sql_result *out, void *connection, const char *sql,
                                ice_strings parameters, ice_error *err)
 {
-    PGresult *result =
-        PQexecParams(connection, sql, (int)parameters.count, NULL, parameters.items, NULL, NULL, 0);
+    PGresult *result = libpq.execParams(connection, sql, (int)parameters.count, NULL,
+                                        parameters.items, NULL, NULL, 0);
     ice_status rc = ICE_OK;
 
-    if (PQresultStatus(result) != PGRES_COMMAND_OK && PQresultStatus(result) != PGRES_TUPLES_OK)
+    if (libpq.resultStatus(result) != PGRES_COMMAND_OK &&
+        libpq.resultStatus(result) != PGRES_TUPLES_OK)
         ICE_TRY(failure(connection, result, err));
-    for (int row = 0; row < PQntuples(result); row++) {
-        for (int column = 0; column < PQnfields(result); column++) {
+    for (int row = 0; row < libpq.ntuples(result); row++) {
+        for (int column = 0; column < libpq.nfields(result); column++) {
             const char *cell = NULL;
-            if (!PQgetisnull(result, row, column))
-                ICE_TRY_ALLOC(cell = ice_arena_strdup(out->arena, PQgetvalue(result, row, column)));
+            if (!libpq.getisnull(result, row, column))
+                ICE_TRY_ALLOC(
+                    cell = ice_arena_strdup(out->arena, libpq.getvalue(result, row, column)));
             ICE_TRY_ALLOC(ICE_VEC_PUSH(&out->cells, cell));
         }
     }
-    out->changed = strtoll(PQcmdTuples(result), NULL, 10);
+    out->changed = strtoll(libpq.cmdTuples(result), NULL, 10);
 done:
-    PQclear(result);
+    libpq.clear(result);
     return rc;
 }
 
