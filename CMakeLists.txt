@@ -1,5 +1,7 @@
-cmake_minimum_required(VERSION 3.20)
-project(icetow VERSION 0.1.0 LANGUAGES C)
+cmake_minimum_required(VERSION 3.21)
+project(icetow VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "Move, restore and maintain Apache Iceberg tables without Spark")
+include(GNUInstallDirs)
 
 option(ICETOW_TESTS "Build the unit tests" OFF)
 option(ICETOW_WERROR "Treat warnings as errors" OFF)
@@ -45,11 +47,15 @@ add_library(icetow_objects OBJECT ${library_sources} ${generated_sources})
 target_include_directories(icetow_objects PUBLIC include src ${generated_includes})
 target_compile_definitions(icetow_objects PRIVATE ICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(icetow_objects PUBLIC
-  PkgConfig::DEPS ${MURMURHASH_LIBRARY} ${ROARING_LIBRARY} Threads::Threads m)
+  PkgConfig::DEPS ${MURMURHASH_LIBRARY} ${ROARING_LIBRARY} Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_library(icetow_shared SHARED)
 target_link_libraries(icetow_shared PRIVATE icetow_objects)
-set_target_properties(icetow_shared PROPERTIES OUTPUT_NAME icetow SOVERSION 0)
+add_library(icetow_static STATIC $<TARGET_OBJECTS:icetow_objects>)
+set_target_properties(icetow_shared icetow_static PROPERTIES OUTPUT_NAME icetow)
+# Before 1.0, a minor version may add fields to structs that callers allocate.
+set_target_properties(icetow_shared PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(icetow ${cli_sources})
