@@ -16,7 +16,11 @@ typedef struct ice_sync_options {
     const char *operation_id; /* of an earlier run whose outcome was unknown */
 } ice_sync_options;
 
-/* Skips files that an earlier sync brought, and commits nothing if that is all of them. */
+/* Skips files that an earlier sync brought, and commits nothing if that is all of them.
+ * The source may also be a namespace or a glob such as "db.events_*"; the target is then a
+ * namespace, and the layout's location a parent folder. Each table has its own commit and a row in
+ * the reports' `tables`. One that fails stops no other: applying fails at the end, with a result.
+ */
 ICE_API ICE_MUST_CHECK ice_status ice_sync_plan(ice_plan **out, ice_session *session,
                                                 const ice_sync_options *options, ice_error *err);
 

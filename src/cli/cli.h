@@ -62,6 +62,10 @@ enum cli_group {
     CLI_ENGINE = 1 << 6,    /* --engine and its options: cli_engine() */
 };
 
+#define CLI_NAMESPACES_HELP                                                                        \
+    "SRC may be a namespace or a quoted glob such as 'db.events_*'. DST is then a namespace, "     \
+    "--location is a parent folder, and a table that fails stops no other."
+
 typedef struct cli_example {
     const char *what;    /* a sentence */
     const char *command; /* starting with icetow */
@@ -134,7 +138,7 @@ extern const cli_command cli_check_command, cli_compact_command, cli_copy_comman
     cli_count_command, cli_create_command, cli_describe_command, cli_doctor_command,
     cli_expire_command, cli_files_command, cli_history_command, cli_load_command, cli_ls_command,
     cli_migrate_command, cli_orphans_command, cli_partitions_command, cli_register_command,
-    cli_restore_command, cli_rollback_command, cli_scan_command, cli_snapshots_command,
-    cli_sql_command, cli_sync_command, cli_verify_command;
+    cli_restore_command, cli_rewrite_path_command, cli_rollback_command, cli_scan_command,
+    cli_snapshots_command, cli_sql_command, cli_sync_command, cli_verify_command;
 
 #endif

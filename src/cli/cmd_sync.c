@@ -40,7 +40,8 @@ const cli_command cli_sync_command = {
         "DST is created like SRC if it is absent. Columns match by name, and the two may "
         "be partitioned differently. Files that an earlier sync brought are skipped, and "
         "a sync that changes nothing commits nothing.\n"
-        "It refuses, with exit code 3, to empty or shrink a partition of DST.",
+        "It refuses, with exit code 3, to empty or shrink a partition of "
+        "DST.\n" CLI_NAMESPACES_HELP,
     .options =
         (const cli_option[]){
             {"where", CLI_TEXT, "PREDICATE", .help = "the rows to sync; all if not given"},
@@ -54,6 +55,7 @@ const cli_command cli_sync_command = {
         (const cli_example[]){
             {"Copy yesterday to another catalog, unattended:",
              "icetow sync home.logs.syslog aws.logs.syslog --where 'dt = current_date - 1' --yes"},
+            {"Every table of a namespace:", "icetow sync home.logs aws.logs"},
             {"See what a full sync would do:",
              "icetow sync home.logs.syslog aws.logs.syslog --dry-run"},
             {0},

@@ -2,13 +2,10 @@
 #include "cli/framework.h"
 
 #include <string.h>
-#include <strings.h>
 
-#define LONGEST_GUESS 40
-
-static const cli_command *const moving[] = {&cli_migrate_command, &cli_sync_command,
-                                            &cli_restore_command, &cli_verify_command,
-                                            &cli_copy_command,    &cli_register_command};
+static const cli_command *const moving[] = {
+    &cli_migrate_command,      &cli_sync_command, &cli_restore_command, &cli_verify_command,
+    &cli_rewrite_path_command, &cli_copy_command, &cli_register_command};
 static const cli_command *const rows[] = {&cli_create_command, &cli_load_command, &cli_scan_command,
                                           &cli_count_command, &cli_sql_command};
 static const cli_command *const inspecting[] = {&cli_ls_command,         &cli_describe_command,
@@ -64,52 +61,9 @@ const cli_command *cli_find_command(const char *name)
     return command;
 }
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-/* Insertions, deletions, replacements and swaps of neighbours. */
-static size_t edit_distance(const char *a, size_t a_len, const char *b, size_t b_len)
-{
-    size_t cost[LONGEST_GUESS + 1][LONGEST_GUESS + 1];
-
-    for (size_t i = 0; i <= a_len; i++) {
-        for (size_t j = 0; j <= b_len; j++) {
-            if (i == 0 || j == 0) {
-                cost[i][j] = i + j;
-                continue;
-            }
-            size_t best = cost[i - 1][j - 1] + (strncasecmp(a + i - 1, b + j - 1, 1) != 0);
-            best = smaller(best, smaller(cost[i - 1][j], cost[i][j - 1]) + 1);
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                best = smaller(best, cost[i - 2][j - 2] + 1);
-            cost[i][j] = best;
-        }
-    }
-    return cost[a_len][b_len];
-}
-
-void cli_guess_consider(cli_guess *guess, const char *candidate)
-{
-    size_t typed_len = strcspn(guess->typed, "=");
-    size_t len = strlen(candidate);
-    if (typed_len > LONGEST_GUESS || len > LONGEST_GUESS)
-        return;
-
-    size_t distance = edit_distance(guess->typed, typed_len, candidate, len);
-    size_t shared = smaller(typed_len, len);
-    bool same_start = shared >= 3 && strncasecmp(guess->typed, candidate, shared) == 0;
-    bool close = same_start || distance <= (shared > 4 ? 2 : 1);
-    if (close && (!guess->best || distance < guess->distance)) {
-        guess->best = candidate;
-        guess->distance = distance;
-    }
-}
-
 const char *cli_suggest_command(const char *typed)
 {
-    cli_guess guess = {.typed = typed};
+    ice_guess guess = {.typed = typed};
     const cli_command *command;
 
     for (size_t i = 0; i < sizeof(synonyms) / sizeof(synonyms[0]); i++) {
@@ -117,6 +71,6 @@ const char *cli_suggest_command(const char *typed)
             return synonyms[i][1];
     }
     for (size_t i = 0; (command = cli_command_at(i)); i++)
-        cli_guess_consider(&guess, command->name);
+        ice_guess_consider(&guess, command->name);
     return guess.best;
 }

@@ -19,15 +19,6 @@ const cli_command *cli_command_at(size_t index);
 const cli_command *cli_find_command(const char *name);
 const char *cli_suggest_command(const char *typed);
 
-/* Picks the candidate that a mistyped word most likely meant. Starts as {.typed = word}. */
-typedef struct cli_guess {
-    const char *typed;
-    const char *best; /* NULL while nothing is close */
-    size_t distance;
-} cli_guess;
-
-void cli_guess_consider(cli_guess *guess, const char *candidate);
-
 /* options.c */
 
 /* One option's values on this command line. */

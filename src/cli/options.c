@@ -205,12 +205,12 @@ static int record(cli_call *call, const cli_option *option, const char *value)
 /* The message leaves out any value, which may be a secret. */
 static int unknown_option(cli_call *call, const char *word)
 {
-    cli_guess guess = {.typed = word + strspn(word, "-")};
+    ice_guess guess = {.typed = word + strspn(word, "-")};
     int len = (int)strcspn(word, "=");
     const cli_option *option;
 
     for (size_t i = 0; (option = cli_any_option_at(call->command, i)); i++)
-        cli_guess_consider(&guess, option->name);
+        ice_guess_consider(&guess, option->name);
     if (guess.best)
         return cli_usage_error(call, "%s has no option %.*s; did you mean --%s?",
                                call->command->name, len, word, guess.best);

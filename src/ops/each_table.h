@@ -18,4 +18,27 @@ typedef struct ice_table_operation {
 ICE_RESULT ice_plan_each_table(ice_plan **out, ice_session *session, const char *text,
                                const ice_table_operation *operation, void *context, ice_error *err);
 
+typedef struct ice_table_pair {
+    const char *source;
+    const char *target;
+    const char *location; /* the target's; may be NULL */
+} ice_table_pair;
+
+typedef struct ice_pair_operation {
+    /* Plans for one pair, on any thread. No argument outlives ice_plan_each_pair(). */
+    ice_status (*plan)(ice_plan **out, ice_session *session, const ice_table_pair *pair,
+                       void *context, ice_error *err);
+    const char *will, *did;       /* as above */
+    const char *const *totals;    /* likewise; the first size among them is the total of progress */
+    const char *phase;            /* of progress */
+    const char *one_table_option; /* an option that was given, and rules out a namespace; or NULL */
+    bool compares; /* planning is the whole work, and the target's other tables are noted */
+} ice_pair_operation;
+
+/* The same for two sides. The source may also be a glob, and then or for a namespace the target is
+ * a namespace and the location a parent folder. Tables are planned and applied side by side. The
+ * reports gain the flag `changed`, and each row `source` and `result`. */
+ICE_RESULT ice_plan_each_pair(ice_plan **out, ice_session *session, const ice_table_pair *given,
+                              const ice_pair_operation *operation, void *context, ice_error *err);
+
 #endif

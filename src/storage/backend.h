@@ -86,6 +86,11 @@ struct ice_storage_backend {
 char *ice_storage_temporary_name(const char *uri);
 char *ice_storage_temporary_name_by(const char *uri, uint64_t id);
 
+/* Lends the store of `uri`. */
+ICE_RESULT ice_storage_find_store(ice_store **out, ice_storage *storage, const char *uri,
+                                  ice_error *err);
+const ice_storage_settings *ice_storage_settings_of(const ice_storage *storage);
+
 extern const ice_storage_backend ice_local_backend;
 extern const ice_storage_backend ice_s3_backend;
 extern const ice_storage_backend ice_hdfs_backend;

@@ -75,6 +75,17 @@ done:
     return naming(rc, uri, err);
 }
 
+ice_status ice_storage_find_store(ice_store **out, ice_storage *storage, const char *uri,
+                                  ice_error *err)
+{
+    return store_for(out, storage, uri, err);
+}
+
+const ice_storage_settings *ice_storage_settings_of(const ice_storage *storage)
+{
+    return storage->viewed ? ice_storage_settings_of(storage->viewed) : &storage->settings;
+}
+
 ice_status ice_storage_new(ice_storage **out, const ice_storage_settings *settings, ice_error *err)
 {
     ICE_CHECK_ALLOC(*out = malloc(sizeof **out));

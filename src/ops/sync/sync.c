@@ -4,10 +4,11 @@
 #include "icetow/sync.h"
 
 #include "base/calendar.h"
+#include "base/random.h"
 #include "base/uri.h"
 #include "expr/predicate.h"
 #include "ops/create.h"
-#include "ops/plan.h"
+#include "ops/each_table.h"
 #include "ops/session.h"
 #include "ops/sync/guard.h"
 #include "table/commit.h"
@@ -280,10 +281,33 @@ static ice_status start(ice_plan **out, ice_session *session, const ice_sync_opt
     return ice_plan_finish(out, &sync->plan, make_plan(sync, err));
 }
 
+static ice_status plan_pair(ice_plan **out, ice_session *session, const ice_table_pair *pair,
+                            void *context, ice_error *err)
+{
+    ice_sync_options options = *(const ice_sync_options *)context;
+    options.source = pair->source;
+    options.target = pair->target;
+    options.layout.location = pair->location;
+    return start(out, session, &options, false, err);
+}
+
 ice_status ice_sync_plan(ice_plan **out, ice_session *session, const ice_sync_options *options,
                          ice_error *err)
 {
-    return start(out, session, options, false, err);
+    static const char *const totals[] = {"rows_added", "rows_removed", "bytes", NULL};
+    const ice_pair_operation operation = {
+        plan_pair, "Will sync", "Synced",
+        totals,    "syncing",   .one_table_option = options->at.snapshot ? "--snapshot" : NULL};
+    const ice_table_pair given = {options->source, options->target, options->layout.location};
+    ice_sync_options asked = *options;
+    ice_uuid_text fresh = ice_uuid_random();
+    ice_plan *plan;
+
+    /* One id for all tables, so that one command repeats them all. */
+    asked.operation_id = options->operation_id ? options->operation_id : fresh.text;
+    *out = NULL;
+    ICE_CHECK(ice_plan_each_pair(&plan, session, &given, &operation, &asked, err));
+    return ice_plan_finish(out, plan, ice_plan_set_operation_id(plan, asked.operation_id, err));
 }
 
 ice_status ice_restore_plan(ice_plan **out, ice_session *session, const ice_sync_options *options,
