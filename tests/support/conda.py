@@ -5,11 +5,20 @@ import subprocess
 import sys
 from pathlib import Path
 
+from support.go import GoProgram, go_program
 from support.tools import CACHE, cache_lock
+
+# SeaweedFS's tags are not Go's kind of version, so this names a commit.
+FROM_SOURCE = {
+    "weed": GoProgram(
+        "github.com/seaweedfs/seaweedfs@v0.0.0-20261130024957-604d39101239", "weed", "1.27.4"
+    ),
+}
 
 
 def conda_program(package: str, program: str) -> Path:
-    """`package` may be name=version. Without an installer, a copy on the PATH will do."""
+    """`package` may be name=version. Without an installer, a copy on the PATH will do, or else
+    one built from source."""
     name = package.partition("=")[0]
     path = CACHE / name / "bin" / program
     with cache_lock(name):
@@ -22,4 +31,6 @@ def conda_program(package: str, program: str) -> Path:
             return path
     if found := shutil.which(program):
         return Path(found)
+    if program in FROM_SOURCE:
+        return go_program(FROM_SOURCE[program])
     raise RuntimeError(f"{program} is needed: put it on the PATH, or install micromamba")
