@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/calendar.h"
+#include "base/dues.h"
 #include "base/pool.h"
 #include "base/random.h"
 
@@ -27,6 +28,7 @@ struct ice_runtime {
     ice_pool *pool;
     atomic_bool cancelled;
     atomic_int sharers; /* operations that run side by side, or 0 */
+    ice_dues dues;
 
     pthread_mutex_t lock; /* guards the next three */
     pthread_cond_t released;
@@ -58,6 +60,7 @@ ice_status ice_runtime_new(ice_runtime **out, const ice_session_options *options
     *runtime = (ice_runtime){
         .options = given,
         .cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1,
+        .dues.lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .released = PTHREAD_COND_INITIALIZER,
         .report_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -76,6 +79,11 @@ void ice_runtime_free(ice_runtime *runtime)
     if (runtime)
         ice_pool_free(runtime->pool);
     free(runtime);
+}
+
+ice_dues *ice_runtime_dues(ice_runtime *runtime)
+{
+    return &runtime->dues;
 }
 
 int ice_runtime_cpus(const ice_runtime *runtime)

@@ -11,4 +11,7 @@ uint32_t ice_crc32(uint32_t crc, const void *data, size_t len);
 /* Castagnoli's, as in HDFS and S3. */
 uint32_t ice_crc32c(uint32_t crc, const void *data, size_t len);
 
+/* As in NVMe and S3. */
+uint64_t ice_crc64_nvme(uint64_t crc, const void *data, size_t len);
+
 #endif

@@ -1,7 +1,9 @@
 #include "ops/plan.h"
 
+#include "base/dues.h"
 #include "base/random.h"
 #include "ops/report.h"
+#include "ops/session.h"
 
 void *ice_plan_new(const ice_plan_kind *kind, ice_session *session)
 {
@@ -9,6 +11,7 @@ void *ice_plan_new(const ice_plan_kind *kind, ice_session *session)
     if (plan && (plan->report = ice_report_new())) {
         plan->kind = kind;
         plan->session = session;
+        ice_dues_begin(session->runtime);
         return plan;
     }
     free(plan);
@@ -70,6 +73,7 @@ void ice_plan_free(ice_plan *plan)
         return;
     if (plan->kind->clear)
         plan->kind->clear(plan);
+    ice_dues_end(plan->session->runtime);
     ice_report_free(plan->report);
     ice_arena_clear(&plan->arena);
     free(plan);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/calendar.h"
+#include "base/dues.h"
 #include "base/quote.h"
 #include "files/print.h"
 #include "ops/rows.h"
@@ -59,6 +60,16 @@ static void announce(ice_sql *sql, const ice_statement *statement, const ice_sql
                           statement->text.len);
 }
 
+static ice_status run_statement(ice_execution *run, const ice_statement *statement, ice_error *err)
+{
+    if (!statement->kind->changes)
+        return statement->kind->run(run, statement, err);
+    ice_dues_begin(run->session->runtime);
+    ice_status rc = statement->kind->run(run, statement, err);
+    ice_dues_end(run->session->runtime);
+    return rc;
+}
+
 static ice_status execute(ice_execution *run, const ice_statement *statement,
                           const ice_sql_handler *handler, ice_error *err)
 {
@@ -75,7 +86,7 @@ static ice_status execute(ice_execution *run, const ice_statement *statement,
         ice_warn(run->session->runtime, "line %d: skipped, since the earlier run got past it",
                  statement->position.line);
     else
-        ICE_CHECK(statement->kind->run(run, statement, err));
+        ICE_CHECK(run_statement(run, statement, err));
     if (run->listing.type)
         ICE_CHECK(ice_listing_finish(run, err));
     if (run->ran_next)

@@ -77,6 +77,7 @@ struct ice_storage_backend {
      * hint: they still sync, and report failures. */
     void (*sweep)(ice_output *output);
     ice_status (*flush)(ice_store *store, ice_error *err);
+    void (*rely)(ice_input *input);
     ice_status (*checksum)(ice_checksum *out, ice_input *input, ice_error *err);
     ice_status (*abort_uploads)(int64_t *count, ice_store *store, const char *folder,
                                 int64_t before_ms, bool dry_run, ice_error *err);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/dues.h"
 #include "base/map.h"
 #include "base/random.h"
 #include "storage/batch.h"
@@ -245,6 +246,12 @@ ice_status ice_input_checksum(ice_checksum *out, ice_input *input, ice_error *er
     return naming(input->store->backend->checksum(out, input, err), input->uri, err);
 }
 
+void ice_input_rely(ice_input *input)
+{
+    if (input->store->backend->rely)
+        input->store->backend->rely(input);
+}
+
 void ice_input_free(ice_input *input)
 {
     if (!input)
@@ -382,6 +389,7 @@ bool ice_storage_holds(ice_storage *storage, const char *uri, ice_slice bytes)
 
 ice_status ice_storage_flush(ice_storage *storage, ice_error *err)
 {
+    ICE_CHECK(ice_dues_settle(ice_storage_runtime(storage), err));
     if (storage->viewed) {
         ICE_CHECK(ice_commit_batch_settle(storage->batch, err));
         return ice_storage_flush(storage->viewed, err);

@@ -61,6 +61,9 @@ const char *ice_input_uri(const ice_input *input);
 
 /* Reads exactly `len` bytes; a range past the end is ICE_CORRUPT. */
 ICE_RESULT ice_input_read(void *out, ice_input *input, int64_t offset, size_t len, ice_error *err);
+
+/* Says that a change may depend on the file's footer, even if nothing else of it is read. */
+void ice_input_rely(ice_input *input);
 void ice_input_free(ice_input *input);
 
 typedef enum ice_write_mode {
@@ -94,7 +97,8 @@ ICE_RESULT ice_storage_write(ice_storage *storage, const char *uri, ice_write_mo
 /* Whether the file can be read, and has just these bytes. */
 bool ice_storage_holds(ice_storage *storage, const char *uri, ice_slice bytes);
 
-/* Makes the names of all committed files durable. Call it before a catalog points at them. */
+/* Makes the names of all committed files durable, and finishes checking what any storage has read
+ * for this change. Call it before a catalog points at them. */
 ICE_RESULT ice_storage_flush(ice_storage *storage, ice_error *err);
 
 /* `uri` starts with the listed folder as it was spelled, and is borrowed for the call. */

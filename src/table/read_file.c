@@ -41,6 +41,7 @@ static ice_status open_recorded(ice_open_file *out, ice_file_opener *opener, con
                                 const ice_data_file *file, ice_error *err)
 {
     ICE_CHECK(ice_storage_open(&out->input, opener->storage, uri, err));
+    ice_input_rely(out->input);
     if (file->format == ICE_FORMAT_PARQUET) {
         ICE_CHECK(ice_parquet_open(&out->parquet, out->input, opener->name_mapping, err));
         if (file->record_count >= 0 && out->parquet->row_count != file->record_count)
@@ -67,6 +68,7 @@ ice_status ice_file_open(ice_open_file *out, ice_file_opener *opener, const ice_
     *out = (ice_open_file){0};
     if (!opener->table) {
         ICE_CHECK(ice_storage_open(&out->input, opener->storage, file->path, err));
+        ice_input_rely(out->input);
         return ice_parquet_open_plain(&out->parquet, out->input, err);
     }
     const char *uri = ice_table_resolve(&arena, opener->table, file->path);

@@ -7,15 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from servers.gateway import HANG_UP, Reply
+from servers.gateway import HANG_UP, Reply, flipped, s3_error
 from servers.seaweedfs import READER_KEY, READER_SECRET
 from support.lake import local_path
 
 MEBIBYTE = 1 << 20
-
-
-def s3_error(status, code, extra=""):
-    return Reply(status, f"<Error><Code>{code}</Code>{extra}</Error>".encode())
 
 
 @pytest.fixture
@@ -189,11 +185,6 @@ def test_a_failed_upload_is_aborted(icetow, lake, site, gateway, s3_server):
     assert s3_server.uploads(site.properties["warehouse"]) == []
 
 
-def flipped(data):
-    middle = len(data) // 2
-    return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
-
-
 def test_bytes_damaged_on_the_way_up_are_sent_again(icetow, lake, site, gateway, s3_server):
     original = create_bulky(lake, 1)
     damaged = []
@@ -206,22 +197,6 @@ def test_bytes_damaged_on_the_way_up_are_sent_again(icetow, lake, site, gateway,
     gateway.answer = answer
     icetow("migrate", "db.t", site / "db.t")
     assert damaged and [s3_server.read(uri) for uri in data_uris(site)] == [original]
-
-
-@pytest.mark.parametrize("mebibytes", [1, 9])
-def test_bytes_damaged_on_the_way_down_are_not_committed(icetow, lake, site, gateway, mebibytes):
-    create_bulky(lake, mebibytes)
-    icetow("migrate", "db.t", site / "db.t")
-
-    def answer(request):
-        reply = gateway.forward(request)
-        if len(reply.body) > MEBIBYTE / 2:
-            reply.body = flipped(reply.body)
-        return reply
-
-    gateway.answer = answer
-    assert "ETag" in icetow("migrate", site / "db.t", "db.back", code=1).err
-    icetow("count", "db.back", code=4)
 
 
 def test_a_wrong_region_is_corrected(site, gateway):

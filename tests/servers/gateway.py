@@ -1,9 +1,11 @@
 """A small HTTP server on loopback: a mock by itself, or a faulty gateway before a real server."""
 
+import contextlib
 import http.client
 import json
 import ssl
 import threading
+import time
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -45,6 +47,8 @@ class Reply:
     status: int = 200
     body: bytes = b""
     headers: dict = field(default_factory=dict)
+    cut_at: int | None = None  # only so much of the body is sent
+    then_wait: float = 0  # seconds of silence after such a cut, before hanging up
 
     @property
     def json(self):
@@ -53,6 +57,16 @@ class Reply:
 
 def json_reply(value, status=200):
     return Reply(status, json.dumps(value).encode(), {"Content-Type": "application/json"})
+
+
+def s3_error(status, code, extra=""):
+    return Reply(status, f"<Error><Code>{code}</Code>{extra}</Error>".encode())
+
+
+def flipped(data):
+    """With one wrong bit, in the middle."""
+    middle = len(data) // 2
+    return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
 
 
 HANG_UP = Reply(0)
@@ -117,7 +131,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(key, value)
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(reply.body)
+            self.wfile.write(reply.body[: reply.cut_at])
+        if reply.cut_at is not None:
+            time.sleep(reply.then_wait)
+            self.close_connection = True
+
+    def handle(self):
+        with contextlib.suppress(ConnectionError):  # a client may give up on a reply
+            super().handle()
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
 

@@ -215,6 +215,7 @@ static ice_status set_address(ice_s3_client *client, ice_error *err)
     (void)snprintf(client->region, sizeof client->region, "%s", region ? region : "us-east-1");
     client->lists_v1 = ice_text_equal(ice_aws_setting(aws, NULL, "list.version"), "1");
     client->deletes_singly = !ice_aws_flag(aws, NULL, "multiobjectdelete.enable", true);
+    client->usual_part_bytes = ICE_S3_PART_BYTES;
     client->exclusive_support = client->endpoint.url ? 0 : 1;
     return ICE_OK;
 }

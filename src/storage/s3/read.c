@@ -1,13 +1,25 @@
 #include "storage/s3/s3.h"
 
-#include <endian.h>
 #include <inttypes.h>
 #include <time.h>
 
 enum {
     TAIL_BYTES = 256 << 10, /* holds most Parquet footers, and the whole of a small file */
     RANGE_BYTES = 8 << 20,
+    WHOLE_READ_ATTEMPTS = 3,
 };
+
+/* A weak ETag never matches. */
+void ice_s3_pin_version(ice_s3_call *call, const ice_s3_object *object)
+{
+    if (object->etag && !ice_starts_with(object->etag, "W/"))
+        ice_http_add_header(&call->headers, "If-Match", "%s", object->etag);
+}
+
+void ice_s3_ask_for_checksum(ice_s3_call *call)
+{
+    ice_http_add_header(&call->headers, "x-amz-checksum-mode", "ENABLED");
+}
 
 ice_status ice_s3_head(int64_t *size, ice_s3_call *call, ice_s3_client *client, ice_error *err)
 {
@@ -44,6 +56,19 @@ static ice_status get_tail(int64_t *size, ice_s3_call *call, ice_s3_client *clie
     return ICE_OK;
 }
 
+static ice_status get_all(int64_t *size, ice_s3_call *call, ice_s3_client *client, size_t max_bytes,
+                          ice_error *err)
+{
+    call->limit = ICE_MAX(max_bytes, 1);
+    ice_s3_add_headers(call, &client->key_headers);
+    ice_status rc = ice_s3_send(call, client, err);
+    if (rc == ICE_CORRUPT || (rc == ICE_OK && call->reply.body.len > max_bytes))
+        return ice_error_set(err, ICE_CORRUPT, "it is longer than the limit of %zu bytes",
+                             max_bytes);
+    *size = (int64_t)call->reply.body.len;
+    return rc;
+}
+
 ice_status ice_s3_stat(ice_file_info *out, ice_store *store, const char *uri, ice_error *err)
 {
     ice_s3_call call = {.key = ice_s3_key(uri)};
@@ -68,39 +93,59 @@ ice_status ice_s3_stat(ice_file_info *out, ice_store *store, const char *uri, ic
 
 static ice_checksum checksum_of(const ice_s3_client *client, const ice_http_response *reply)
 {
-    const char *note = ice_http_header(reply, ICE_S3_CRC_HEADER);
+    ice_s3_digest digest = ice_s3_noted_digest(reply);
     ice_checksum sum = {0};
-    int64_t number;
 
-    if (note && ice_text_to_int(&number, note)) {
-        uint32_t crc = htobe32((uint32_t)number);
-        memcpy(sum.bytes, &crc, sizeof crc);
-        sum.kind = "crc32c";
-        return sum;
+    if (!digest.hash)
+        digest = ice_s3_plain_etag(client, reply);
+    if (digest.hash && digest.parts == 0) {
+        sum.kind = digest.hash == ICE_S3_MD5 ? "md5" : "crc32c";
+        memcpy(sum.bytes, digest.bytes, sizeof sum.bytes);
     }
-    if (ice_s3_has_plain_etag(client, reply) &&
-        ice_s3_parse_etag(sum.bytes, &number, ice_http_header(reply, "ETag")) && number == 0)
-        sum.kind = "md5";
     return sum;
+}
+
+/* Gets an object's tail or, given `max_bytes`, all of it. The ETag lies in the reply. An object
+ * that came whole has been checked, and asked for again if it was damaged. */
+static ice_status get_checked(ice_s3_object *object, ice_s3_call *call, const size_t *max_bytes,
+                              ice_error *err)
+{
+    for (int attempt = 1;; attempt++) {
+        ice_s3_call_clear(call);
+        *call = (ice_s3_call){.method = "GET", .key = ice_s3_key(object->uri)};
+        if (ice_s3_lacks_tls(object->client))
+            ice_s3_ask_for_checksum(call);
+        ICE_CHECK(max_bytes ? get_all(&object->size, call, object->client, *max_bytes, err)
+                            : get_tail(&object->size, call, object->client, err));
+        object->etag = ice_http_header(&call->reply, "ETag");
+        if ((int64_t)call->reply.body.len < object->size)
+            return ICE_OK;
+        ice_status rc = ice_s3_verify_whole(object, &call->reply, err);
+        if (rc != ICE_CORRUPT || attempt == WHOLE_READ_ATTEMPTS)
+            return rc;
+    }
 }
 
 ice_status ice_s3_open(ice_input *input, ice_error *err)
 {
-    ice_s3_call call = {.key = ice_s3_key(input->uri)};
+    ice_s3_call call = {0};
     ice_s3_source *source = calloc(1, sizeof *source);
     ice_status rc;
 
-    ICE_TRY_ALLOC(input->state = source);
-    ICE_TRY(ice_s3_find_client(&source->client, input->store, input->uri, err));
-    ICE_TRY(get_tail(&input->size, &call, source->client, err));
-    const char *etag = ice_http_header(&call.reply, "ETag");
-    if (etag)
-        ICE_TRY_ALLOC(source->etag = ice_arena_strdup(&source->arena, etag));
-    source->checksum = checksum_of(source->client, &call.reply);
-    source->tail = call.reply.body;
+    ICE_CHECK_ALLOC(input->state = source);
+    ice_s3_object *object = &source->object;
+    object->uri = input->uri;
+    ICE_TRY(ice_s3_find_client(&object->client, input->store, input->uri, err));
+    ICE_TRY(get_checked(object, &call, NULL, err));
+    if (object->etag)
+        ICE_TRY_ALLOC(object->etag = ice_arena_strdup(&source->arena, object->etag));
+    input->size = object->size;
+    source->checksum = checksum_of(object->client, &call.reply);
+    source->tail = ice_buf_slice(&call.reply.body);
+    if ((int64_t)source->tail.len < object->size)
+        rc = ice_s3_verifier_open(source, &call.reply, err);
+    source->first_reply = call.reply.body;
     call.reply.body = (ice_buf){0};
-    rc = ice_s3_verifier_new(&source->verifier, source->client, call.key, &call.reply, input->size,
-                             err);
 done:
     ice_s3_call_clear(&call);
     return rc;
@@ -109,8 +154,8 @@ done:
 void ice_s3_close_input(ice_input *input)
 {
     ice_s3_source *source = input->state;
-    ice_s3_verifier_free(source->verifier);
-    ice_buf_clear(&source->tail);
+    ice_s3_verifier_close(source);
+    ice_buf_clear(&source->first_reply);
     ice_arena_clear(&source->arena);
     free(source);
 }
@@ -123,20 +168,20 @@ ice_status ice_s3_checksum(ice_checksum *out, ice_input *input, ice_error *err)
 }
 
 typedef struct {
-    ice_input *input;
+    const ice_s3_object *object;
     uint8_t *out;
     int64_t offset;
     size_t len;
 } ranged_read;
 
-static ice_status read_range(void *context, size_t index, int worker, ice_error *err)
+static ice_status read_piece(void *context, size_t index, int worker, ice_error *err)
 {
     const ranged_read *job = context;
-    const ice_s3_source *source = job->input->state;
+    const ice_s3_object *object = job->object;
     size_t skip = index * RANGE_BYTES;
     int64_t first = job->offset + (int64_t)skip;
     ice_s3_call call = {.method = "GET",
-                        .key = ice_s3_key(job->input->uri),
+                        .key = ice_s3_key(object->uri),
                         .into = job->out + skip,
                         .limit = ICE_MIN(job->len - skip, RANGE_BYTES)};
     ice_status rc;
@@ -144,12 +189,14 @@ static ice_status read_range(void *context, size_t index, int worker, ice_error 
     (void)worker;
     ice_http_add_header(&call.headers, "Range", "bytes=%" PRId64 "-%" PRId64, first,
                         first + (int64_t)call.limit - 1);
-    ice_s3_add_headers(&call, &source->client->key_headers);
-    ICE_TRY(ice_s3_send(&call, source->client, err));
+    ice_s3_pin_version(&call, object);
+    ice_s3_add_headers(&call, &object->client->key_headers);
+    ICE_TRY(ice_s3_send(&call, object->client, err));
 
+    /* Some servers ignore If-Match. */
     const char *range = ice_http_header(&call.reply, "Content-Range");
     const char *etag = ice_http_header(&call.reply, "ETag");
-    if (etag && source->etag && strcmp(etag, source->etag) != 0)
+    if (etag && object->etag && strcmp(etag, object->etag) != 0)
         ICE_FAIL(ICE_IO, "the object changed while it was being read");
     if (call.reply.received != call.limit ||
         (range ? strtoll(range + strcspn(range, " "), NULL, 10) : 0) != first)
@@ -159,43 +206,67 @@ done:
     return rc;
 }
 
+ice_status ice_s3_read_range(void *out, const ice_s3_object *object, int64_t offset, size_t len,
+                             ice_error *err)
+{
+    ice_runtime *runtime = object->client->settings->runtime;
+    ranged_read job = {object, out, offset, len};
+
+    return ice_parallel_for(runtime, (len + RANGE_BYTES - 1) / RANGE_BYTES,
+                            ice_runtime_jobs(runtime), read_piece, &job, err);
+}
+
+static ice_status read_verified(void *out, const ice_s3_source *source, int64_t offset, size_t len,
+                                ice_error *err)
+{
+    size_t before = (size_t)offset % ICE_S3_BLOCK_BYTES;
+    int64_t start = offset - (int64_t)before;
+    size_t blocks = (before + len + ICE_S3_BLOCK_BYTES - 1) / ICE_S3_BLOCK_BYTES;
+    size_t wide = ICE_MIN(blocks * ICE_S3_BLOCK_BYTES, (size_t)(source->object.size - start));
+    uint8_t *buffer = wide == len ? out : malloc(wide);
+    ice_status rc;
+
+    ICE_CHECK_ALLOC(buffer);
+    rc = ice_s3_read_range(buffer, &source->object, start, wide, err);
+    if (rc == ICE_OK)
+        rc = ice_s3_verify(source, start, (ice_slice){buffer, wide}, err);
+    if (buffer != out) {
+        memcpy(out, buffer + before, len);
+        free(buffer);
+    }
+    return rc;
+}
+
 ice_status ice_s3_read(void *out, ice_input *input, int64_t offset, size_t len, ice_error *err)
 {
     const ice_s3_source *source = input->state;
-    ice_runtime *runtime = input->store->runtime;
     int64_t tail_offset = input->size - (int64_t)source->tail.len;
-    ranged_read job = {input, out, offset,
-                       (size_t)ICE_MAX(ICE_MIN(tail_offset - offset, (int64_t)len), 0)};
+    size_t head = (size_t)ICE_MAX(ICE_MIN(tail_offset - offset, (int64_t)len), 0);
 
-    if (job.len < len)
-        memcpy(job.out + job.len, source->tail.data + (offset + (int64_t)job.len - tail_offset),
-               len - job.len);
-    ICE_CHECK(ice_parallel_for(runtime, (job.len + RANGE_BYTES - 1) / RANGE_BYTES,
-                               ice_runtime_jobs(runtime), read_range, &job, err));
-    return ice_s3_verify(source->verifier, offset, (ice_slice){out, len}, err);
+    /* A footer that is only compared is not worth the whole object. */
+    if (offset + (int64_t)len < input->size)
+        ice_s3_rely(input);
+    if (head < len)
+        memcpy((uint8_t *)out + head, source->tail.data + (offset + (int64_t)head - tail_offset),
+               len - head);
+    if (head == 0)
+        return ICE_OK;
+    return source->verifier ? read_verified(out, source, offset, head, err)
+                            : ice_s3_read_range(out, &source->object, offset, head, err);
 }
 
 ice_status ice_s3_read_all(ice_buf *out, ice_store *store, const char *uri, size_t max_bytes,
                            ice_error *err)
 {
-    ice_s3_call call = {.method = "GET", .key = ice_s3_key(uri), .limit = ICE_MAX(max_bytes, 1)};
-    ice_s3_verifier *verifier = NULL;
-    ice_s3_client *client;
+    ice_s3_object object = {.uri = uri};
+    ice_s3_call call = {0};
     ice_status rc;
 
-    ICE_TRY(ice_s3_find_client(&client, store, uri, err));
-    ice_s3_add_headers(&call, &client->key_headers);
-    rc = ice_s3_send(&call, client, err);
-    ice_slice bytes = ice_buf_slice(&call.reply.body);
-    if (rc == ICE_CORRUPT || (rc == ICE_OK && bytes.len > max_bytes))
-        ICE_FAIL(ICE_CORRUPT, "it is longer than the limit of %zu bytes", max_bytes);
-    ICE_TRY(rc);
-    ICE_TRY(ice_s3_verifier_new(&verifier, client, call.key, &call.reply, (int64_t)bytes.len, err));
-    ICE_TRY(ice_s3_verify(verifier, 0, bytes, err));
-    ice_buf_append(out, bytes.data, bytes.len);
+    ICE_TRY(ice_s3_find_client(&object.client, store, uri, err));
+    ICE_TRY(get_checked(&object, &call, &max_bytes, err));
+    ice_buf_append(out, call.reply.body.data, call.reply.body.len);
     rc = ice_buf_check(out, err);
 done:
-    ice_s3_verifier_free(verifier);
     ice_s3_call_clear(&call);
     return rc;
 }

@@ -1,7 +1,6 @@
 /* Sending one request, and making sense of a refusal. */
 #include "storage/s3/s3.h"
 
-#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <stdio.h>
 
@@ -28,22 +27,6 @@ void ice_s3_call_clear(ice_s3_call *call)
 void ice_s3_add_headers(ice_s3_call *call, const ice_buf *headers)
 {
     ice_buf_append(&call->headers, headers->data, headers->len);
-}
-
-bool ice_s3_parse_etag(uint8_t md5[ICE_S3_MD5_BYTES], int64_t *parts, const char *etag)
-{
-    char hex[2 * ICE_S3_MD5_BYTES + 1];
-
-    if (!etag)
-        return false;
-    etag += *etag == '"';
-    if (strcspn(etag, "-\"") != sizeof hex - 1)
-        return false;
-    (void)snprintf(hex, sizeof hex, "%s", etag);
-    etag += sizeof hex - 1;
-    *parts = *etag == '-' ? strtoll(etag + 1, NULL, 10) : 0;
-    return (*etag != '-' || *parts > 0) && !hex[strspn(hex, "0123456789abcdefABCDEF")] &&
-           OPENSSL_hexstr2buf_ex(md5, ICE_S3_MD5_BYTES, NULL, hex, '\0');
 }
 
 static void put_url(ice_buf *url, const exchange *current)
@@ -153,7 +136,9 @@ static ice_status judge(const ice_s3_call *call, ice_s3_client *client, ice_erro
         return ICE_OK;
     if (CODE_IS(call, "NoSuchKey") || (http == 404 && strcmp(call->method, "HEAD") == 0))
         return ice_error_set(err, ICE_NO_FILE, "no such object");
-    if (http == 412 && strcmp(call->method, "GET") != 0)
+    if (http == 412 && strcmp(call->method, "GET") == 0)
+        return ice_error_set(err, ICE_IO, "the object changed while it was being read");
+    if (http == 412)
         rc = ICE_EXISTS;
     else if (http == 401 || http == 403 ||
              CODE_IS(call, "AccessDenied", "ExpiredToken", "InvalidToken", "TokenRefreshRequired"))

@@ -302,6 +302,7 @@ const ice_storage_backend ice_s3_backend = {
     .read_size = ICE_S3_PART_BYTES,
     .read_all = ice_s3_read_all,
     .copy = ice_s3_copy,
+    .rely = ice_s3_rely,
     .checksum = ice_s3_checksum,
     .abort_uploads = s3_abort_uploads,
 };

@@ -8,12 +8,9 @@
 #include "net/aws/aws.h"
 #include "net/xml.h"
 #include "storage/backend.h"
+#include "storage/s3/digest.h"
 
 #define ICE_S3_PART_BYTES ((size_t)8 << 20)
-#define ICE_S3_MD5_BYTES 16
-
-/* Our note of an object's CRC32C, which other stores can match. */
-#define ICE_S3_CRC_HEADER "x-amz-meta-icetow-crc32c"
 
 /* One bucket, reached with one set of credentials. A store has several when a catalog hands out
  * credentials table by table. */
@@ -35,8 +32,11 @@ typedef struct ice_s3_client {
     atomic_bool lists_v1;
     atomic_bool deletes_singly;
     atomic_int exclusive_support; /* 0 unknown, 1 yes, -1 no */
+    _Atomic int64_t usual_part_bytes;
+
     atomic_int open_outputs;
-    pthread_mutex_t lock; /* guards the rest */
+    atomic_size_t early_bytes; /* that its verifiers hold */
+    pthread_mutex_t lock;      /* guards the rest */
     char region[64];
     ICE_VEC(uint8_t *) spare_parts; /* buffers of ICE_S3_PART_BYTES, kept while outputs are open */
 } ice_s3_client;
@@ -75,30 +75,50 @@ ICE_RESULT ice_s3_send(ice_s3_call *call, ice_s3_client *client, ice_error *err)
 void ice_s3_call_clear(ice_s3_call *call);
 void ice_s3_add_headers(ice_s3_call *call, const ice_buf *headers);
 
-/* Reads an ETag that is an MD5 of the bytes (*parts is 0) or of its parts' MD5s. */
-bool ice_s3_parse_etag(uint8_t md5[ICE_S3_MD5_BYTES], int64_t *parts, const char *etag);
+/* One version of an object. */
+typedef struct ice_s3_object {
+    ice_s3_client *client;
+    const char *uri;
+    const char *etag; /* may be NULL */
+    int64_t size;
+} ice_s3_object;
+
+void ice_s3_pin_version(ice_s3_call *call, const ice_s3_object *object);
+void ice_s3_ask_for_checksum(ice_s3_call *call);
+
+/* In parallel pieces, and unchecked. */
+ICE_RESULT ice_s3_read_range(void *out, const ice_s3_object *object, int64_t offset, size_t len,
+                             ice_error *err);
 
 /* An open object. */
+typedef struct ice_s3_verifier ice_s3_verifier;
 typedef struct ice_s3_source {
-    ice_s3_client *client;
-    const char *etag; /* may be NULL */
+    ice_s3_object object;
     ice_checksum checksum;
-    ice_buf tail; /* its last bytes, which came with its size */
-    struct ice_s3_verifier *verifier;
+    ice_buf first_reply;
+    ice_slice tail;            /* within it: the last bytes, which came with the size */
+    ice_s3_verifier *verifier; /* NULL under TLS, for a small object, and outside a change */
     ice_arena arena;
 } ice_s3_source;
 
-/* Checks bytes that come without TLS against the object's ETag, if they are read in order from
- * first to last. *out is NULL where there is nothing to check with. Thread safe. */
-typedef struct ice_s3_verifier ice_s3_verifier;
-ICE_RESULT ice_s3_verifier_new(ice_s3_verifier **out, ice_s3_client *client, const char *key,
-                               const ice_http_response *reply, int64_t size, ice_error *err);
-ICE_RESULT ice_s3_verify(ice_s3_verifier *verifier, int64_t offset, ice_slice bytes,
-                         ice_error *err);
-void ice_s3_verifier_free(ice_s3_verifier *verifier);
+bool ice_s3_lacks_tls(const ice_s3_client *client);
 
-/* Whether the reply's ETag can be an MD5: it is not under KMS or a customer's key. */
-bool ice_s3_has_plain_etag(const ice_s3_client *client, const ice_http_response *reply);
+/* The reply's ETag, if it can be an MD5: it is not under KMS or a customer's key. */
+ice_s3_digest ice_s3_plain_etag(const ice_s3_client *client, const ice_http_response *reply);
+
+/* Checks a reply that holds all of an object. */
+ICE_RESULT ice_s3_verify_whole(const ice_s3_object *object, const ice_http_response *reply,
+                               ice_error *err);
+
+/* Sets `source->verifier` if one is needed. All reads must then go through ice_s3_verify(), in
+ * whole blocks. That fails when it finds damage, which may be only at a later read or the commit.
+ */
+#define ICE_S3_BLOCK_BYTES ((size_t)32 << 10)
+ICE_RESULT ice_s3_verifier_open(ice_s3_source *source, const ice_http_response *reply,
+                                ice_error *err);
+ICE_RESULT ice_s3_verify(const ice_s3_source *source, int64_t offset, ice_slice bytes,
+                         ice_error *err);
+void ice_s3_verifier_close(ice_s3_source *source);
 
 /* A HEAD request, whose reply stays in `call`. *size is the Content-Length. */
 ICE_RESULT ice_s3_head(int64_t *size, ice_s3_call *call, ice_s3_client *client, ice_error *err);
@@ -111,6 +131,7 @@ ICE_RESULT ice_s3_abort_upload(ice_s3_client *client, const char *key, const cha
 ice_status ice_s3_stat(ice_file_info *out, ice_store *store, const char *uri, ice_error *err);
 ice_status ice_s3_open(ice_input *input, ice_error *err);
 ice_status ice_s3_read(void *out, ice_input *input, int64_t offset, size_t len, ice_error *err);
+void ice_s3_rely(ice_input *input);
 void ice_s3_close_input(ice_input *input);
 ice_status ice_s3_read_all(ice_buf *out, ice_store *store, const char *uri, size_t max_bytes,
                            ice_error *err);

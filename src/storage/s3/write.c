@@ -3,7 +3,6 @@
 #include "storage/s3/s3.h"
 
 #include <inttypes.h>
-#include <openssl/evp.h>
 
 #include "codec/checksum.h"
 
@@ -37,6 +36,10 @@ typedef struct {
     bool on_server;
     size_t copied; /* how much of `data` counts as transferred */
     size_t first_part;
+
+    bool in_turn; /* the source is checked best if it is read in order */
+    pthread_mutex_t turn;
+    size_t turns_taken;
 } part_run;
 
 ice_status ice_s3_create(ice_output *output, ice_error *err)
@@ -134,7 +137,7 @@ done:
 
 static void add_copy_source(ice_buf *headers, const ice_input *input)
 {
-    const ice_s3_source *source = input->state;
+    const ice_s3_object *source = &((const ice_s3_source *)input->state)->object;
     const ice_buf *key_headers = &source->client->source_key_headers;
     ice_buf path = {0};
 
@@ -148,32 +151,50 @@ static void add_copy_source(ice_buf *headers, const ice_input *input)
     ice_buf_clear(&path);
 }
 
+static ice_status read_part(uint8_t **out, size_t *index, part_run *run, ice_error *err)
+{
+    upload *up = run->output->state;
+    ice_status rc;
+
+    ice_budget_acquire(run->output->store->runtime, up->part_bytes);
+    if (run->in_turn) {
+        pthread_mutex_lock(&run->turn);
+        *index = run->turns_taken++;
+    }
+    size_t skip = *index * up->part_bytes;
+    ICE_TRY_ALLOC(*out = take_buffer(up));
+    rc = ice_input_read(*out, run->input, run->offset + (int64_t)skip,
+                        ICE_MIN(run->len - skip, up->part_bytes), err);
+done:
+    if (run->in_turn)
+        pthread_mutex_unlock(&run->turn);
+    return rc;
+}
+
 static ice_status send_part(void *context, size_t index, int worker, ice_error *err)
 {
-    const part_run *run = context;
+    part_run *run = context;
     upload *up = run->output->state;
     ice_runtime *runtime = run->output->store->runtime;
-    size_t skip = index * up->part_bytes;
-    size_t len = ICE_MIN(run->len - skip, up->part_bytes);
     size_t share = run->input && !run->on_server ? up->part_bytes : 0;
-    int64_t offset = run->offset + (int64_t)skip;
     ice_s3_call call = {.method = "PUT", .key = up->key};
     uint8_t *buffer = NULL;
     ice_status rc;
 
     (void)worker;
     if (share)
-        ice_budget_acquire(runtime, share);
-    if (run->input && run->on_server) {
+        ICE_TRY(read_part(&buffer, &index, run, err));
+    size_t skip = index * up->part_bytes;
+    size_t len = ICE_MIN(run->len - skip, up->part_bytes);
+    if (share) {
+        call.body = (ice_slice){buffer, len};
+        call.metered = len;
+    } else if (run->input) {
+        int64_t offset = run->offset + (int64_t)skip;
         call.answer = "CopyPartResult";
         add_copy_source(&call.headers, run->input);
         ice_http_add_header(&call.headers, "x-amz-copy-source-range", "bytes=%" PRId64 "-%" PRId64,
                             offset, offset + (int64_t)len - 1);
-    } else if (run->input) {
-        ICE_TRY_ALLOC(buffer = take_buffer(up));
-        ICE_TRY(ice_input_read(buffer, run->input, offset, len, err));
-        call.body = (ice_slice){buffer, len};
-        call.metered = len;
     } else {
         call.body = (ice_slice){run->data + skip, len};
         call.metered = run->copied > skip ? run->copied - skip : 0;
@@ -205,7 +226,6 @@ static ice_status send_parts(part_run run, ice_error *err)
     upload *up = run.output->state;
     ice_runtime *runtime = run.output->store->runtime;
     size_t count = (run.len + up->part_bytes - 1) / up->part_bytes;
-    int width = ice_runtime_jobs(runtime);
 
     if (count == 0)
         return ICE_OK;
@@ -218,11 +238,10 @@ static ice_status send_parts(part_run run, ice_error *err)
     for (size_t i = 0; i < count; i++)
         ICE_CHECK_ALLOC(ICE_VEC_PUSH(&up->etags, NULL));
 
-    /* A source that can be checked only in order is read in order. */
-    if (run.input && !run.on_server && run.input->store->backend == &ice_s3_backend &&
-        ((const ice_s3_source *)run.input->state)->verifier)
-        width = 1;
-    return ice_parallel_for(runtime, count, width, send_part, &run, err);
+    run.in_turn = run.input && run.input->store->backend == &ice_s3_backend &&
+                  ((const ice_s3_source *)run.input->state)->verifier;
+    run.turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    return ice_parallel_for(runtime, count, ice_runtime_jobs(runtime), send_part, &run, err);
 }
 
 static ice_status send_pending(ice_output *output, ice_error *err)
@@ -272,7 +291,7 @@ static bool can_copy_on_server(const upload *up, const ice_input *input)
 {
     if (input->store->backend != &ice_s3_backend)
         return false;
-    ice_s3_client *source = ((const ice_s3_source *)input->state)->client;
+    ice_s3_client *source = ((const ice_s3_source *)input->state)->object.client;
     if (!ice_text_equal(source->endpoint.url, up->client->endpoint.url))
         return false;
     return ice_aws_flag(up->client->aws, "s3.server-side-copy", NULL, true) &&
@@ -316,6 +335,8 @@ ice_status ice_s3_copy(bool *handled, ice_output *output, ice_input *input, int6
         ice_progress_add(output->store->runtime, 0, len); /* it takes none of our bandwidth */
         return ICE_OK;
     }
+    if (on_server && !is_whole) /* its footer says what to copy, and what to write after it */
+        ice_s3_rely(input);
     if (on_server && is_whole)
         up->part_bytes = ICE_MAX(up->part_bytes, SERVER_PART_BYTES);
 
@@ -403,19 +424,20 @@ static ice_status put_object(ice_s3_call *call, upload *up, ice_error *err)
 static bool is_complete(const upload *up)
 {
     ice_s3_call call = {.key = up->key};
-    ice_buf digests = {0};
-    uint8_t expected[ICE_S3_MD5_BYTES];
-    uint8_t found[ICE_S3_MD5_BYTES];
-    int64_t number;
+    ice_s3_hasher hasher = {0};
+    ice_s3_digest expected;
+    int64_t size;
+    bool same = ice_s3_hasher_start(&hasher, ICE_S3_MD5);
 
-    for (size_t i = 0; i < up->etags.count; i++)
-        if (ice_s3_parse_etag(found, &number, up->etags.items[i]))
-            ice_buf_append(&digests, found, sizeof found);
-    bool same = EVP_Digest(digests.data, digests.len, expected, NULL, EVP_md5(), NULL) &&
-                ice_s3_head(&number, &call, up->client, NULL) == ICE_OK &&
-                ice_s3_parse_etag(found, &number, ice_http_header(&call.reply, "ETag")) &&
-                memcmp(found, expected, sizeof found) == 0;
-    ice_buf_clear(&digests);
+    for (size_t i = 0; same && i < up->etags.count; i++) {
+        ice_s3_digest part = ice_s3_etag_digest(up->etags.items[i]);
+        same = part.hash && ice_s3_hasher_add(&hasher, ice_s3_digest_bytes(&part));
+    }
+    same = same && ice_s3_hasher_finish(&expected, &hasher) &&
+           ice_s3_head(&size, &call, up->client, NULL) == ICE_OK;
+    ice_s3_digest found = ice_s3_etag_digest(ice_http_header(&call.reply, "ETag"));
+    same = same && ice_slice_equal(ice_s3_digest_bytes(&found), ice_s3_digest_bytes(&expected));
+    ice_s3_hasher_clear(&hasher);
     ice_s3_call_clear(&call);
     return same;
 }
@@ -441,7 +463,7 @@ static ice_status complete_upload(ice_s3_call *call, upload *up, ice_error *err)
     ice_http_add_header(&call->headers, "Content-Type", "application/xml");
     ice_s3_add_headers(call, &up->client->key_headers);
     rc = ice_s3_send(call, up->client, err);
-    if (ice_text_equal(call->code, "NoSuchUpload") && is_complete(up))
+    if ((ice_text_equal(call->code, "NoSuchUpload") || rc == ICE_EXISTS) && is_complete(up))
         rc = ICE_OK;
 done:
     ice_buf_clear(&list);

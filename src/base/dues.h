@@ -1,0 +1,48 @@
+/* Checks that were put off, and must pass before anything is committed. They are kept only while a
+ * change is being planned or made, so commands that only read never pay them. Thread safe. */
+#ifndef ICE_BASE_DUES_H
+#define ICE_BASE_DUES_H
+
+#include <pthread.h>
+
+#include "base/runtime.h"
+
+/* The first member of whatever is to be checked. */
+typedef struct ice_due ice_due;
+struct ice_due {
+    ice_status (*settle)(ice_due *due, ice_error *err); /* quick once it has an answer */
+    void (*free)(ice_due *due);
+
+    /* For dues.c only. */
+    const char *name;
+    int holders;
+    bool owed;
+    ice_due *next;
+};
+
+/* Starts as {.lock = PTHREAD_MUTEX_INITIALIZER}, and holds nothing once every change has ended. */
+typedef struct ice_dues {
+    pthread_mutex_t lock; /* guards the rest, and the last fields of each due */
+    int changes;
+    void *tree; /* by name */
+} ice_dues;
+
+ice_dues *ice_runtime_dues(ice_runtime *runtime);
+
+/* Changes may nest and overlap. The end of the last forgives what is still owed. */
+void ice_dues_begin(ice_runtime *runtime);
+void ice_dues_end(ice_runtime *runtime);
+bool ice_dues_are_kept(ice_runtime *runtime);
+
+/* Holds the due of that name: an earlier one, in which case `fresh` is freed, or else `fresh`,
+ * which then lends the name. NULL, with `fresh` freed, when memory runs out. */
+ice_due *ice_due_hold(ice_runtime *runtime, const char *name, ice_due *fresh);
+
+/* A due that is owed outlives its holders. */
+void ice_due_set_owed(ice_runtime *runtime, ice_due *due, bool owed);
+void ice_due_release(ice_runtime *runtime, ice_due *due);
+
+/* Settles all that are owed, in parallel. */
+ICE_RESULT ice_dues_settle(ice_runtime *runtime, ice_error *err);
+
+#endif
