@@ -76,6 +76,8 @@ struct ice_storage_backend {
     /* Writes back all that is pending where `output` lies, to make many commits cheap. Only a
      * hint: they still sync, and report failures. */
     void (*sweep)(ice_output *output);
+    /* For a store in which a file can show before it is durable. */
+    ice_status (*adopt)(ice_store *store, const char *uri, ice_error *err);
     ice_status (*flush)(ice_store *store, ice_error *err);
     void (*rely)(ice_input *input);
     ice_status (*checksum)(ice_checksum *out, ice_input *input, ice_error *err);

@@ -378,13 +378,21 @@ done:
     return rc;
 }
 
+ice_status ice_storage_adopt(ice_storage *storage, const char *uri, ice_error *err)
+{
+    ice_store *store;
+    ICE_CHECK(store_for(&store, storage, uri, err));
+    return store->backend->adopt ? naming(store->backend->adopt(store, uri, err), uri, err)
+                                 : ICE_OK;
+}
+
 bool ice_storage_holds(ice_storage *storage, const char *uri, ice_slice bytes)
 {
     ice_buf found = {0};
     bool same = ice_storage_read(&found, storage, uri, bytes.len, NULL) == ICE_OK &&
                 ice_slice_equal(ice_buf_slice(&found), bytes);
     ice_buf_clear(&found);
-    return same;
+    return same && ice_storage_adopt(storage, uri, NULL) == ICE_OK;
 }
 
 ice_status ice_storage_flush(ice_storage *storage, ice_error *err)

@@ -94,7 +94,11 @@ void ice_output_free(ice_output *output);
 ICE_RESULT ice_storage_write(ice_storage *storage, const char *uri, ice_write_mode mode,
                              ice_slice bytes, ice_error *err);
 
-/* Whether the file can be read, and has just these bytes. */
+/* Takes a file that a killed run or another program left as if we had committed it: its bytes are
+ * durable now, and its name after the next flush. */
+ICE_RESULT ice_storage_adopt(ice_storage *storage, const char *uri, ice_error *err);
+
+/* Whether the file can be read, and has just these bytes. If so, it is adopted. */
 bool ice_storage_holds(ice_storage *storage, const char *uri, ice_slice bytes);
 
 /* Makes the names of all committed files durable, and finishes checking what any storage has read

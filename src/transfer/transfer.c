@@ -155,6 +155,8 @@ ice_status ice_transfer_matches(bool *out, ice_storage *storage, const char *uri
     else if (!source->parquet && size <= COMPARED_WHOLE)
         rc = compare_range(out, source->input, found, 0, tail_start, err);
 done:
+    if (rc == ICE_OK && *out)
+        rc = ice_storage_adopt(storage, uri, err);
     ice_input_free(found);
     return rc == ICE_NO_FILE && !found ? ICE_OK : rc;
 }

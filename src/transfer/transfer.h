@@ -36,7 +36,7 @@ ICE_RESULT ice_transfer_relabel(int64_t *size, ice_storage *storage, const char 
 
 /* Whether the file at `uri` is a copy of the source: by size, by its last bytes with any footer,
  * and by checksum where the two stores can compare them. Where they can't, a small file other than
- * Parquet is compared whole. */
+ * Parquet is compared whole. A copy is adopted, as by ice_storage_adopt(). */
 ICE_RESULT ice_transfer_matches(bool *out, ice_storage *storage, const char *uri,
                                 const ice_transfer_source *source, ice_error *err);
 
