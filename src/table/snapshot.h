@@ -14,6 +14,7 @@ typedef struct ice_snapshot_edit {
      * a removed data file go with it unasked. */
     ice_files removed;
     bool keeps_rows;          /* the operation is "replace" */
+    bool overwrites;          /* it is no "append" unless it adds files */
     bool merge_manifests;     /* rewrite small manifests into few, whatever the table's settings */
     const char *operation_id; /* or NULL */
     int64_t tag_prior_ms;     /* if above 0, tag the prior snapshot for this long */

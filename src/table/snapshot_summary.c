@@ -80,7 +80,8 @@ static const char *operation_of(const ice_snapshot_draft *draft)
 {
     if (draft->edit->keeps_rows)
         return "replace";
-    if (!draft->removed.data_files && !draft->removed.delete_files && !draft->added.delete_files)
+    if (!draft->removed.data_files && !draft->removed.delete_files && !draft->added.delete_files &&
+        (draft->added.data_files || !draft->edit->overwrites))
         return "append";
     return draft->added.data_files ? "overwrite" : "delete";
 }
