@@ -86,8 +86,16 @@ static void expect_same(bool read, ice_type_kind kind, const ice_value *value, i
 
 static void quick_readers_agree_with_thorough_ones(void **state)
 {
-    static const char *const samples[] = {"2024-02-29T23:59:59.123456+09:00", "1234567890123456789",
-                                          "1234567.12345678", "0.000001", "1969-12-31 00:00:00Z"};
+    static const char *const samples[] = {"2024-02-29T23:59:59.123456+09:00",
+                                          "1234567890123456789",
+                                          "1234567.12345678",
+                                          "0.000001",
+                                          "1969-12-31 00:00:00Z",
+                                          "-9999999.999999999",
+                                          "-0.00",
+                                          "-12345678901234567",
+                                          "true",
+                                          "FALSE"};
     static const char alphabet[] = "01234567890123456789-+:./ TZe\xb0";
     month_cache month = {0};
     int timestamps = 0;
@@ -105,6 +113,12 @@ static void quick_readers_agree_with_thorough_ones(void **state)
 
         expect_same(quick_integer(&value.integer, text), ICE_TYPE_LONG, &value, text);
         expect_same(quick_double(&value.real, text), ICE_TYPE_DOUBLE, &value, text);
+        expect_same(quick_boolean(&value.integer, text), ICE_TYPE_BOOLEAN, &value, text);
+        int precision = 1 + rand_r(&seed) % 20, scale = rand_r(&seed) % (precision + 1);
+        ice_int128 quick = 0, thorough = 0;
+        bool exact = ice_decimal_parse(&thorough, text, precision, scale) == ICE_PARSED_EXACTLY;
+        assert_int_equal(quick_decimal(&quick, text, precision, scale), exact);
+        assert_true(quick == thorough);
         expect_same(text.len == DATE_BYTES && quick_date(&value.integer, &month, bytes),
                     ICE_TYPE_DATE, &value, text);
         bool read = quick_timestamp(&value.integer, &month, text, true, NULL);

@@ -12,6 +12,7 @@ typedef struct decoder {
     ice_buf scratch;
     bool text_checked;
     bool text_valid;
+    month_cache months;
 
     /* The column in hand. */
     size_t source;
@@ -61,12 +62,13 @@ INLINE void set_null(ice_column *column, size_t row)
 
 /* Loops. Each is compiled once for each `kind`. */
 
-INLINE bool read_quickly(ice_value *out, month_cache *month, ice_slice text, ice_type_kind kind,
-                         const decoder *self)
+INLINE bool read_quickly(ice_value *out, ice_slice text, ice_type_kind kind, decoder *self)
 {
     const ice_type *type = self->column->type;
 
     switch (kind) {
+    case ICE_TYPE_BOOLEAN:
+        return quick_boolean(&out->integer, text);
     case ICE_TYPE_INT:
         return quick_integer(&out->integer, text) && out->integer == (int32_t)out->integer;
     case ICE_TYPE_LONG:
@@ -76,19 +78,20 @@ INLINE bool read_quickly(ice_value *out, month_cache *month, ice_slice text, ice
     case ICE_TYPE_DOUBLE:
         return quick_double(&out->real, text);
     case ICE_TYPE_DECIMAL:
-        return ice_decimal_parse(&out->decimal, text, type->precision, type->scale) ==
-               ICE_PARSED_EXACTLY;
+        return quick_decimal(&out->decimal, text, type->precision, type->scale);
     case ICE_TYPE_DATE:
-        return text.len == DATE_BYTES && quick_date(&out->integer, month, text.data);
+        return text.len == DATE_BYTES && quick_date(&out->integer, &self->months, text.data);
     default:
-        return quick_timestamp(&out->integer, month, text, kind == ICE_TYPE_TIMESTAMPTZ,
+        return quick_timestamp(&out->integer, &self->months, text, kind == ICE_TYPE_TIMESTAMPTZ,
                                self->notation->zone);
     }
 }
 
 INLINE void store(void *values, size_t row, const ice_value *value, ice_type_kind kind)
 {
-    if (kind == ICE_TYPE_INT || kind == ICE_TYPE_DATE)
+    if (kind == ICE_TYPE_BOOLEAN)
+        ((uint8_t *)values)[row] = value->integer != 0;
+    else if (kind == ICE_TYPE_INT || kind == ICE_TYPE_DATE)
         ((int32_t *)values)[row] = (int32_t)value->integer;
     else if (kind == ICE_TYPE_FLOAT)
         ((float *)values)[row] = (float)value->real;
@@ -106,7 +109,6 @@ INLINE ice_status decode_fixed(decoder *self, ice_type_kind kind, ice_error *err
     const uint32_t *starts = self->chunk->index.starts + self->source;
     const uint32_t *rows = self->chunk->rows;
     const size_t count = self->row_limit;
-    month_cache month = {0};
 
     ICE_CHECK(ice_column_prepare(self->column, count, NULL, err));
     void *values = self->column->values.data;
@@ -115,7 +117,7 @@ INLINE ice_status decode_fixed(decoder *self, ice_type_kind kind, ice_error *err
         ice_value quick;
         if (raw.data[0] == '"' && raw.data[raw.len - 1] == '"')
             raw = (ice_slice){raw.data + 1, raw.len - 2};
-        if (__builtin_expect(raw.len && read_quickly(&quick, &month, raw, kind, self), 1)) {
+        if (__builtin_expect(raw.len && read_quickly(&quick, raw, kind, self), 1)) {
             store(values, row, &quick, kind);
             continue;
         }
@@ -223,6 +225,8 @@ static ice_status decode_column(decoder *self, ice_error *err)
     if (type->kind == ICE_TYPE_BINARY || (type->kind == ICE_TYPE_STRING && is_utf8(self)))
         return decode_strings(self, err);
     switch (has_own_notation(self->notation, type) ? ICE_TYPE_UNKNOWN : type->kind) {
+    case ICE_TYPE_BOOLEAN:
+        return decode_fixed(self, ICE_TYPE_BOOLEAN, err);
     case ICE_TYPE_INT:
         return decode_fixed(self, ICE_TYPE_INT, err);
     case ICE_TYPE_LONG:

@@ -45,48 +45,106 @@ INLINE bool quick_digits(uint64_t *out, const uint8_t *at, size_t len)
     return valid;
 }
 
+/* Takes off a minus sign, unless it stands alone. */
+INLINE bool take_minus(ice_slice *text)
+{
+    bool minus = (text->data[0] == '-') & (text->len > 1);
+
+    *text = (ice_slice){text->data + minus, text->len - minus};
+    return minus;
+}
+
 INLINE bool quick_integer(int64_t *out, ice_slice text)
 {
     uint64_t high = 0;
     uint64_t low;
 
-    if (text.len > 16 || text.data[0] == '-')
+    if (text.len > 16)
         return ice_integer_parse(out, text);
+    int64_t sign = 1 - 2 * take_minus(&text);
     if (text.len > 8) {
         if (!quick_digits(&high, text.data, text.len - 8))
             return false;
         text = (ice_slice){text.data + text.len - 8, 8};
     }
     bool valid = quick_digits(&low, text.data, text.len);
-    *out = (int64_t)(high * 100000000 + low);
+    *out = sign * (int64_t)(high * 100000000 + low);
     return valid;
 }
 
-/* Up to seven digits on each side of a point: exact in a double, so one division rounds right. */
-INLINE bool quick_double(double *out, ice_slice text)
-{
-    static const double powers[] = {1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7};
-    size_t point = leading_digits(text.data);
-    size_t places = text.len - point - 1;
-    uint64_t whole;
-    uint64_t fraction;
+static const int64_t powers_of_ten[] = {
+    1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000, 10000000000};
 
-    if (!point || places - 1 >= 7 || text.data[point] != '.' ||
-        !quick_digits(&whole, text.data, point) ||
-        !quick_digits(&fraction, text.data + point + 1, places))
-        return ice_real_parse(out, text, false) == ICE_PARSED_EXACTLY;
-    *out = ((double)(int64_t)whole * powers[places] + (double)(int64_t)fraction) / powers[places];
+typedef struct short_number {
+    int64_t digits; /* without the point */
+    size_t places;
+    bool negative;
+} short_number;
+
+/* Up to seven digits before a point, and eight after it. */
+INLINE bool quick_number(short_number *out, ice_slice text)
+{
+    uint64_t whole;
+    uint64_t fraction = 0;
+
+    out->negative = take_minus(&text);
+    size_t point = leading_digits(text.data);
+    out->places = point == text.len ? 0 : text.len - point - 1;
+    if (!point || !quick_digits(&whole, text.data, point))
+        return false;
+    if (point != text.len && (out->places - 1 >= 8 || text.data[point] != '.' ||
+                              !quick_digits(&fraction, text.data + point + 1, out->places)))
+        return false;
+    out->digits = (int64_t)whole * powers_of_ten[out->places] + (int64_t)fraction;
     return true;
 }
 
-/* The month that was last seen, since the next value is likely to share it. */
+/* Fifteen digits are exact in a double, so one division rounds right. */
+INLINE bool quick_double(double *out, ice_slice text)
+{
+    static const double signs[] = {1, -1};
+    short_number number;
+
+    if (!quick_number(&number, text))
+        return ice_real_parse(out, text, false) == ICE_PARSED_EXACTLY;
+    *out = (double)number.digits / (double)powers_of_ten[number.places] * signs[number.negative];
+    return true;
+}
+
+INLINE bool quick_decimal(ice_int128 *out, ice_slice text, int precision, int scale)
+{
+    size_t whole_digits = ICE_MIN((size_t)(precision - scale), 7);
+    short_number number;
+
+    if (!quick_number(&number, text) || (size_t)scale >= ICE_COUNT(powers_of_ten) ||
+        number.places > (size_t)scale ||
+        number.digits >= powers_of_ten[whole_digits] * powers_of_ten[number.places])
+        return ice_decimal_parse(out, text, precision, scale) == ICE_PARSED_EXACTLY;
+    *out = (1 - 2 * number.negative) * number.digits * powers_of_ten[(size_t)scale - number.places];
+    return true;
+}
+
+/* "true" or "false", in any case. */
+INLINE bool quick_boolean(int64_t *out, ice_slice text)
+{
+    uint64_t lower = load_word(text.data) | EACH_BYTE(0x20);
+    bool yes = (text.len == 4) & ((lower & UINT32_MAX) == UINT64_C(0x65757274));
+    bool no = (text.len == 5) & ((lower & UINT64_C(0xffffffffff)) == UINT64_C(0x65736c6166));
+
+    *out = yes;
+    return yes | no;
+}
+
+/* Months that were seen, since the next value is likely to share one. */
 typedef struct month_cache {
-    uint64_t text; /* 2026-08- */
-    int64_t days_before;
-    unsigned length; /* 0 at first, which no day fits */
+    struct month {
+        uint64_t text; /* 2026-08- */
+        int32_t days_before;
+        unsigned length; /* 0 at first, which no day fits */
+    } slots[256];
 } month_cache;
 
-static bool learn_month(month_cache *month, const uint8_t *at)
+static bool learn_month(struct month *month, const uint8_t *at)
 {
     uint64_t year;
     uint64_t number;
@@ -95,17 +153,19 @@ static bool learn_month(month_cache *month, const uint8_t *at)
         !quick_digits(&number, at + 5, 2) || number - 1 >= 12)
         return false;
     month->text = load_word(at);
-    month->days_before = ice_date_to_days((ice_date){(int)year, (int)number, 1}) - 1;
+    month->days_before = (int32_t)ice_date_to_days((ice_date){(int)year, (int)number, 1}) - 1;
     month->length = (unsigned)ice_days_in_month((int)year, (int)number);
     return true;
 }
 
-INLINE bool quick_date(int64_t *out, month_cache *month, const uint8_t *at)
+INLINE bool quick_date(int64_t *out, month_cache *months, const uint8_t *at)
 {
+    struct month *month = &months->slots[(uint8_t)(at[2] * 120 + at[3] * 12 + at[5] * 10 + at[6])];
+
     if (load_word(at) != month->text && !learn_month(month, at))
         return false;
     unsigned day = (unsigned)(at[8] - '0') * 10 + (unsigned)(at[9] - '0');
-    *out = month->days_before + day;
+    *out = (int64_t)month->days_before + day;
     return ice_is_digit(at[8]) && ice_is_digit(at[9]) && day - 1 < month->length;
 }
 
@@ -127,7 +187,6 @@ INLINE bool quick_clock(int64_t *out, const uint8_t *at)
 INLINE bool quick_timestamp(int64_t *out, month_cache *month, ice_slice text, bool zoned,
                             const ice_zone *zone)
 {
-    static const int64_t scales[] = {0, 100000, 10000, 1000, 100, 10, 1};
     const uint8_t *end = text.data + text.len;
     const uint8_t *at = text.data + CLOCK_BYTES;
     uint64_t fraction = 0;
@@ -152,7 +211,8 @@ INLINE bool quick_timestamp(int64_t *out, month_cache *month, ice_slice text, bo
     else if ((*at != 'Z' || at + 1 < end) &&
              !(zoned && ice_zone_parse_offset(&offset, (ice_slice){at, (size_t)(end - at)})))
         return false;
-    *out = (seconds - offset) * ICE_MICROS_PER_SECOND + (int64_t)fraction * scales[places];
+    *out =
+        (seconds - offset) * ICE_MICROS_PER_SECOND + (int64_t)fraction * powers_of_ten[6 - places];
     return true;
 }
 
