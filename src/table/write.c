@@ -7,6 +7,8 @@
 
 #define DEFAULT_TARGET_SIZE ((int64_t)512 << 20)
 #define SCATTERED_ROWS 32
+#define FEW_ROWS 2048
+#define MANY_COLUMNS 48
 #define MAX_HELD_BYTES ((size_t)8 << 20)
 
 /* One caller's working memory. */
@@ -15,7 +17,7 @@ typedef struct workspace {
     ice_splitter splitter;
     ice_codecs codecs;
     bool scattered; /* its last batch had only a few rows for each partition */
-    ice_batch held; /* such batches, joined to be split as one */
+    ice_batch held; /* such batches, or short ones of many columns, joined to be split as one */
 } workspace;
 
 struct ice_row_writer {
@@ -105,19 +107,24 @@ static ice_status split_held(ice_row_writer *writer, workspace *space, ice_error
 static ice_status add_batch(ice_row_writer *writer, workspace *space, const ice_batch *batch,
                             ice_error *err)
 {
-    size_t share = writer->options.memory / 8 / (size_t)ice_runtime_cpus(writer->runtime);
+    size_t share = ICE_MIN(writer->options.memory / 8 / (size_t)ice_runtime_cpus(writer->runtime),
+                           MAX_HELD_BYTES);
 
     ICE_CHECK_ALLOC(space);
     ICE_CHECK(ice_runtime_check(writer->runtime, err));
     ICE_CHECK(check_required(writer->schema, batch, err));
-    if (!space->scattered) {
+    /* Many columns' dictionaries do not fit the cache together, so each visit must be worth it. */
+    bool short_and_wide = batch->length < FEW_ROWS && writer->schema->field_count >= MANY_COLUMNS &&
+                          ice_column_bytes(batch) < share / 4;
+    if (!space->scattered && !short_and_wide) {
+        ICE_CHECK(split_held(writer, space, err));
         ICE_CHECK(split_batch(writer, space, batch, err));
     } else {
         if (!space->held.type)
             ICE_CHECK(ice_column_init(&space->held, writer->schema, err));
         ICE_CHECK(ice_column_append_range(&space->held, batch, 0, batch->length, err));
         ICE_CHECK(ice_column_flatten(&space->held, err));
-        if (ice_column_bytes(&space->held) < ICE_MIN(share, MAX_HELD_BYTES))
+        if (ice_column_bytes(&space->held) < share)
             return ICE_OK;
         ICE_CHECK(split_held(writer, space, err));
     }

@@ -71,29 +71,52 @@ static void code_times(int64_t *codes, const ice_column *column, ice_transform t
     }
 }
 
+static void code_ints(int64_t *restrict codes, const ice_column *column)
+{
+    const int32_t *values = ICE_COLUMN_VALUES(int32_t, column);
+
+    for (size_t row = 0, count = column->length; row < count; row++)
+        codes[row] = values[row];
+}
+
+static bool repeats_last_row(const ice_column *column, size_t width, size_t row)
+{
+    const uint8_t *value = column->values.data + row * width;
+
+    if (!row || column->dictionary || ice_column_is_null(column, row - 1))
+        return false;
+    if (width)
+        return memcmp(value, value - width, width) == 0;
+    return ice_column_has_offsets(column->type) &&
+           ice_slice_equal(ice_column_string(column, row), ice_column_string(column, row - 1));
+}
+
 /* Any flat column: integers are their own codes, and other values are numbered as they come. */
 static ice_status code_values(int64_t *codes, ice_buf *key, const ice_column *column,
                               ice_transform transform, ice_error *err)
 {
     const ice_type *type = ice_transform_result(transform, column->type);
     bool small = type->kind == ICE_TYPE_INT || type->kind == ICE_TYPE_DATE;
-    ice_value last = ICE_NULL_VALUE;
+    size_t width = ice_column_width(column->type);
     int64_t code = NULL_CODE;
     ice_map numbers = {0};
     ice_status rc = ICE_OK;
 
     for (size_t row = 0; row < column->length; row++) {
+        if (repeats_last_row(column, width, row)) {
+            codes[row] = code;
+            continue;
+        }
         ice_value value = partition_value(transform, column, row);
         if (small) {
             code = value.integer;
-        } else if (!value.is_null && ice_value_compare(type, &value, &last) != 0) {
+        } else if (!value.is_null) {
             key->len = 0;
             ice_value_key(key, type, &value);
             ICE_TRY(ice_buf_check(key, err));
             ice_map_entry *entry = ice_map_insert(&numbers, ice_buf_slice(key), NULL);
             ICE_TRY_ALLOC(entry);
             code = entry - numbers.entries.items;
-            last = value;
         }
         codes[row] = code;
     }
@@ -125,11 +148,15 @@ static ice_status code_column(int64_t *codes, ice_splitter *self, const ice_colu
                               ice_transform transform, ice_error *err)
 {
     bool by_time = transform.kind >= ICE_TRANSFORM_YEAR && transform.kind <= ICE_TRANSFORM_HOUR;
+    ice_type_kind kind = column->type->kind;
 
     if (column->dictionary)
         ICE_CHECK(code_indexes(codes, self, column, transform, err));
     else if (by_time && ice_type_is_timestamp(column->type))
         code_times(codes, column, transform);
+    else if (transform.kind == ICE_TRANSFORM_IDENTITY &&
+             (kind == ICE_TYPE_INT || kind == ICE_TYPE_DATE))
+        code_ints(codes, column);
     else
         ICE_CHECK(code_values(codes, &self->key, column, transform, err));
     for (size_t row = 0; column->null_count && row < column->length; row++)
@@ -144,6 +171,11 @@ typedef struct grouping {
     int64_t *row_codes;
     ice_map by_codes; /* to an index of `groups` */
     ice_map by_key;   /* its entries are in the order of `groups` */
+    /* With one field: a recent code for each ending, and its group plus one. */
+    struct recent {
+        int64_t code;
+        uint32_t group;
+    } recent[256];
 } grouping;
 
 static ice_status find_group(uint32_t *out, grouping *self, size_t row, ice_error *err)
@@ -175,12 +207,32 @@ static ice_status find_group(uint32_t *out, grouping *self, size_t row, ice_erro
     return ICE_OK;
 }
 
+static ice_status assign_by_one_field(uint32_t *owners, grouping *self, const int64_t *codes,
+                                      size_t count, ice_error *err)
+{
+    for (size_t row = 0, end; row < count; row = end) {
+        struct recent *recent = &self->recent[(uint8_t)codes[row]];
+        uint32_t group = recent->group - 1;
+        if (!recent->group || recent->code != codes[row]) {
+            self->row_codes[0] = codes[row];
+            ICE_CHECK(find_group(&group, self, row, err));
+            *recent = (struct recent){codes[row], group + 1};
+        }
+        for (end = row; end < count && codes[end] == codes[row]; end++)
+            owners[end] = group;
+        self->splitter->groups.items[group].count += end - row;
+    }
+    return ICE_OK;
+}
+
 /* Sets each row's group in `owners`, and counts the groups' rows. */
 static ice_status assign_rows(uint32_t *owners, grouping *self, const int64_t *codes, size_t count,
                               ice_error *err)
 {
     const size_t fields = self->spec->field_count;
 
+    if (fields == 1)
+        return assign_by_one_field(owners, self, codes, count, err);
     for (size_t row = 0, end; row < count; row = end) {
         uint32_t group;
         for (size_t i = 0; i < fields; i++)
