@@ -94,6 +94,17 @@ static void report_manifests(ice_report *report, const ice_table *table,
     ice_manifest_list_clear(&after);
 }
 
+static void hide_if_idle(ice_report *report, const compact_plan *plan)
+{
+    static const char *const keys[] = {
+        "partitions",      "data_files_rewritten", "bytes_rewritten",
+        "rows_rewritten",  "delete_files_removed", "manifests_rewritten",
+        "manifests_added", "data_files_added",     "bytes_added"};
+
+    for (size_t i = 0; i < ICE_COUNT(keys) && !has_work(plan); i++)
+        ice_report_hide(report, keys[i]);
+}
+
 static void report_result(ice_report *report, const compact_plan *plan, const ice_compacted *made,
                           const ice_snapshot_result *commit)
 {
@@ -114,6 +125,7 @@ static void report_result(ice_report *report, const compact_plan *plan, const ic
     if (plan->job.inputs.count)
         ice_report_note(report, "The old files take up room until 'icetow expire' removes the "
                                 "snapshots that list them.");
+    hide_if_idle(report, plan);
 }
 
 static ice_status commit_files(ice_snapshot_result *out, ice_compaction *job,
@@ -273,6 +285,7 @@ static ice_status plan_table(ice_plan **out, ice_session *session, const char *n
     plan->base.needs_confirmation = has_work(plan);
     summarize(plan->base.report, plan, NULL);
     report_inputs(plan->base.report, plan);
+    hide_if_idle(plan->base.report, plan);
     rc = ice_report_check(plan->base.report, err);
 done:
     return ice_plan_finish(out, &plan->base, rc);

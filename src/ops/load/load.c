@@ -392,7 +392,8 @@ static ice_status make_plan(load_plan *plan, const ice_load_options *options, ic
 
     ICE_CHECK(prepare(plan, options, err));
     ice_status rc =
-        ice_session_open_table(&plan->table, session, options->table, ICE_TO_CHANGE, err);
+        ice_session_open_table(&plan->table, session, options->table,
+                               options->create ? ICE_TO_CHANGE_OR_CREATE : ICE_TO_CHANGE, err);
     if (rc == ICE_NOT_FOUND && !options->create)
         ice_error_append(err, "; --create makes a table from the files");
     if (rc != ICE_OK && !(rc == ICE_NOT_FOUND && options->create))
