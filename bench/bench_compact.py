@@ -1,125 +1,116 @@
-"""Compacting 2,000 small files of log rows, in 20 partitions.
+"""Compacting small files of several shapes, with and without deletes.
 
-DuckDB only rewrites the files, with no table and no fsync. The peers' times leave out starting
-Python and the JVM; icetow's is that of the whole process. All write zstd at level 1.
+DuckDB only rewrites the files, with no table and no fsync, and its time leaves out starting Python.
+All write zstd at level 1.
 """
 
-import json
-import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
 import pyarrow.parquet
 from pyiceberg.io.pyarrow import schema_to_pyarrow
 
-from bench_load import TIMED, TOTALS, generate
-from harness import MEGABYTE, Bench, Measurement
+from harness import Bench
+from jobs import Job
+from results import Measurement
+from shapes import LOGS, NESTED, WIDE, Shape
 from support.tools import ROOT
-
-DAYS = 20
-FILES_A_DAY = 100
-ROWS_A_FILE = 1000
-
-DUCKDB = TIMED.format(
-    imports="import duckdb",
-    work='''
-duckdb.sql("SET enable_progress_bar = false; SET preserve_insertion_order = false")
-duckdb.sql(f"""COPY (FROM '{source}/*.parquet') TO '{target}'
-    (FORMAT parquet, PARTITION_BY day, COMPRESSION zstd, COMPRESSION_LEVEL 1)""")''',
+from writing import (
+    DUCKDB,
+    DUCKDB_FORMAT,
+    LEVEL_1,
+    Output,
+    delete_every_tenth_row,
+    live_rows,
+    timed,
 )
 
 # The tests' settings start Spark quickly at the cost of its speed.
-SPARK = TIMED.format(
-    imports="""
-import json
+SPARK = """
 from support import spark
 spark.JVM_OPTIONS = "-Duser.timezone=UTC"
-spark.SETTINGS.update({"spark.master": "local[*]", "spark.sql.codegen.wholeStage": "true"})
+spark.SETTINGS.update({{"spark.master": "local[*]", "spark.sql.codegen.wholeStage": "true"}})
 engine = spark.Spark()
-engine.add_catalog(source, json.loads(target))
-engine.sql(f"SELECT * FROM {source}.db.logs LIMIT 1")""",
-    work="""engine.sql(f"CALL {source}.system.rewrite_data_files('db.logs')")""",
-)
+engine.add_catalog("{catalog}", {properties})
+engine.sql("SELECT * FROM {catalog}.db.t LIMIT 1")"""
 
 
 class Contest:
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, shape: Shape, files: int, deletes: bool = False) -> None:
+        bench.case(f"{shape.title} in {files:,} files")
         self.bench = bench
         self.lake = bench.lake(default=True)
-        self.small = bench.folder / "small"
-        self.target = bench.folder / "target"
-        self.written = ""
-        self.write_small_files()
-        self.expected = duckdb.sql(f"{TOTALS} '{self.small}/*.parquet'").fetchall()
+        self.statement = f"CALL {self.lake.name}.system.rewrite_data_files('db.t')"
+        paths = self.write_table(shape, files)
+        folder = self.lake.warehouse / "deletes"
+        self.rows = live_rows(
+            paths, delete_every_tenth_row(self.lake.table("db.t"), folder) if deletes else None
+        )
+        self.output = Output(bench, shape, shape.totals(duckdb.sql(self.rows).to_arrow_table()))
         self.catalog = self.lake.database.read_bytes()
 
-    def write_small_files(self) -> None:
-        source = self.bench.folder / "logs.csv"
-        generate(source, "i")
-        rows = duckdb.sql(
-            f"SELECT *, (row_number() OVER () - 1) // {FILES_A_DAY * ROWS_A_FILE} AS day "
-            f"FROM '{source}'"
-        ).to_arrow_table()
-        properties = {"write.parquet.compression-level": "1"}
-        table = self.lake.create("db.logs", rows.slice(0, 0), "day", properties=properties)
-        schema = schema_to_pyarrow(table.schema())
-        self.small.mkdir()
-        paths = [str(self.small / f"{n:04}.parquet") for n in range(DAYS * FILES_A_DAY)]
+    def write_table(self, shape: Shape, files: int) -> list[Path]:
+        rows, each = shape.arrow(), shape.rows // files
+        table = self.lake.create("db.t", rows.slice(0, 0), "part", properties=LEVEL_1)
+        rows = rows.cast(schema_to_pyarrow(table.schema()))
+        paths = [self.lake.warehouse / f"{n:04}.parquet" for n in range(files)]
         for n, path in enumerate(paths):
-            part = rows.slice(n * ROWS_A_FILE, ROWS_A_FILE).cast(schema)
-            pyarrow.parquet.write_table(part, path, compression="zstd", store_schema=False)
-        table.add_files(paths, check_duplicate_files=False)
+            pyarrow.parquet.write_table(
+                rows.slice(n * each, each),
+                path,
+                compression="zstd",
+                store_schema=False,
+                store_decimal_as_integer=True,
+            )
+        table.add_files(list(map(str, paths)), check_duplicate_files=False)
+        return paths
 
     def reset(self) -> None:
         self.lake.database.write_bytes(self.catalog)
-        shutil.rmtree(self.target, ignore_errors=True)
+        self.output.clear()
 
-    def holds_the_rows(self, paths: list[Path]) -> bool:
-        totals = duckdb.execute(f"{TOTALS} read_parquet(?)", [list(map(str, paths))]).fetchall()
-        size = sum(path.stat().st_size for path in paths)
-        self.written = f"{len(paths)} files, {size / MEGABYTE:.1f} MB"
-        return totals == self.expected and len(paths) <= 2 * DAYS
+    def compacted_files(self) -> list[Path]:
+        files = self.lake.data_files("db.t")
+        assert len(files) <= 2 * self.output.shape.parts, f"{len(files)} files are left"
+        return files
 
-    def table_is_compact(self, _: str = "") -> bool:
-        return self.holds_the_rows(self.lake.data_files("db.logs"))
+    def icetow(self, *words: str) -> Measurement:
+        command = self.bench.icetow.command(*words or ("compact", "db.t", "--yes"))
+        check = self.output.check("icetow", self.compacted_files)
+        return self.bench.measure("icetow", command, check, self.reset)
 
-    def peer(self, name: str, command: list[object], check: Callable[[], bool]) -> Measurement:
-        times = []
+    def against_duckdb(self) -> tuple[Measurement, Measurement]:
+        ours = self.icetow()
+        copy = f"COPY ({self.rows}) TO '{self.output.folder}' ({DUCKDB_FORMAT}, PARTITION_BY part)"
+        check = self.output.check("DuckDB")
+        peer = timed(self.bench, "DuckDB", DUCKDB, f"duckdb.sql({copy!r})", check, self.reset).warm
+        self.bench.judge(Job.COMPACT, ours, [peer])
+        self.output.expect_small([peer])
+        return ours, peer
 
-        def timed(output: str) -> bool:
-            times.append(float(output))
-            return check()
-
-        whole = self.bench.measure(
-            name,
-            command,
-            timed,
+    def against_spark(self, ours: Measurement) -> None:
+        spark = timed(
+            self.bench,
+            "Spark",
+            SPARK.format(catalog=self.lake.name, properties=self.lake.spark_properties),
+            f"engine.sql({self.statement!r})",
+            self.output.check("Spark", self.compacted_files),
             self.reset,
-            runs=1 if name == "Spark" else 3,
+            runs=1,
             env={"PYTHONPATH": str(ROOT / "tests"), "HOME": str(Path.home())},
         )
-        print(f"      {min(times):.3f} s after starting; {self.written}")
-        return Measurement(name, min(times), whole.peak_bytes)
+        self.bench.judge(Job.COMPACT_SPARK, ours, [spark.whole], warm=spark.warm)
 
 
 def run(bench: Bench) -> None:
-    contest = Contest(bench)
-    lake = contest.lake
-    bench.case(f"{DAYS * FILES_A_DAY:,} files of {ROWS_A_FILE:,} rows")
-    command = bench.icetow.command("compact", "db.logs", "--yes")
-    ours = bench.measure("icetow", command, contest.table_is_compact, contest.reset)
-    print(f"      {contest.written}")
-    duck = contest.peer(
-        "DuckDB",
-        bench.python(DUCKDB, contest.small, contest.target),
-        lambda: contest.holds_the_rows(list(contest.target.rglob("*.parquet"))),
-    )
-    spark = contest.peer(
-        "Spark",
-        bench.python(SPARK, lake.name, json.dumps(lake.spark_properties)),
-        contest.table_is_compact,
-    )
-    bench.expect_faster(ours, [duck], times=2)
-    bench.expect_faster(ours, [spark], times=10)
-    bench.expect_memory(ours, 512)
+    small, _ = Contest(bench, LOGS.but("Logs", rows=200_000, parts=2), 200).against_duckdb()
+    logs = Contest(bench, LOGS.but("Logs", rows=2_000_000, parts=20), 2000)
+    large, peer = logs.against_duckdb()
+    bench.expect_scaling(small, large)
+    bench.judge(Job.COMPACT, logs.icetow("sql", "-e", logs.statement), [peer], interface="SQL")
+    logs.against_spark(large)
+
+    Contest(bench, WIDE, 40).against_duckdb()
+    Contest(bench, NESTED, 200).against_duckdb()
+    deleted = LOGS.but("Logs with deletes", rows=1_000_000, parts=4)
+    Contest(bench, deleted, 200, deletes=True).against_duckdb()

@@ -1,159 +1,142 @@
-"""Loading 300 MB of log CSV into a partition for each day.
+"""Loading CSV files of several shapes, and an Arrow stream, into partitioned tables.
 
 DuckDB and Polars only write partitioned Parquet files, with no table and no fsync. Every contender
-is given the column types and zstd at level 1. The peers' times leave out starting Python and
-importing their libraries; icetow's is that of the whole process.
+is given the column types and zstd at level 1. Except for the small file, the peers' times leave out
+starting Python and importing their libraries.
 """
 
-import shutil
+import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
+import pyarrow.feather
 
-from harness import MEGABYTE, Bench, Measurement
+from harness import Bench
+from jobs import Job
+from results import MEGABYTE, Measurement
+from shapes import LOGS, NARROW, NESTED, TEXTS, WIDE, Shape
+from support.command import BINARY
+from support.tools import ROOT
+from writing import DUCKDB, DUCKDB_FORMAT, LEVEL_1, Output, Timed, timed
 
-ROWS = 2_150_000
-DAYS = 30
-SCHEMA = (
-    "ts timestamp_ntz, level string, host string, service string, path string, status int, "
-    "bytes bigint, latency_ms double, user_id bigint, message string"
-)
-
-GENERATE = """
-CREATE MACRO pick(i, salt, n) AS (hash(hash(i) // 7 + salt) % n)::BIGINT;
-COPY (SELECT
-    TIMESTAMP '2026-08-01' + to_milliseconds(i * {step} + pick(i, 0, {step})) AS ts,
-    ['INFO', 'INFO', 'INFO', 'INFO', 'DEBUG', 'WARN', 'ERROR'][1 + pick(i, 1, 7)] AS level,
-    printf('web-%03d.prod', pick(i, 2, 200)) AS host,
-    ['auth', 'billing', 'cart', 'catalog', 'gateway', 'search'][1 + pick(i, 3, 6)] AS service,
-    printf('/api/v2/%s/%d', ['items', 'orders', 'users'][1 + pick(i, 4, 3)], pick(i, 5, 100000))
-        AS path,
-    [200, 200, 200, 200, 201, 301, 404, 500][1 + pick(i, 6, 8)] AS status,
-    pick(i, 7, 50000) AS bytes,
-    pick(i, 8, 200000) / 100 AS latency_ms,
-    CASE WHEN pick(i, 9, 10) > 0 THEN pick(i, 10, 5000000) END AS user_id,
-    CASE pick(i, 11, 4)
-        WHEN 0 THEN printf('request %08x completed without errors', pick(i, 12, 4294967296))
-        WHEN 1 THEN printf('cache miss for key session:%d, asking the database', pick(i, 12, 99999))
-        WHEN 2 THEN printf('upstream replied after %d retries on shard %d', pick(i, 12, 4), i % 64)
-        ELSE 'connection closed by the peer after keep-alive'
-    END AS message
-FROM range({rows}) t(i) ORDER BY {order}) TO '{path}'
-"""
-
-TIMED = """
-import sys, time
-source, target = sys.argv[1:]
-{imports}
-start = time.perf_counter()
-{work}
-print(time.perf_counter() - start)
-"""
-
-PEERS = {
-    "DuckDB": TIMED.format(
-        imports="import duckdb",
-        work='''
-duckdb.sql("SET enable_progress_bar = false; SET preserve_insertion_order = false")
-duckdb.sql(f"""COPY (SELECT *, ts::DATE AS day FROM read_csv('{source}', header = true,
-    auto_detect = false, columns = {{ts: TIMESTAMP, level: VARCHAR, host: VARCHAR, service: VARCHAR,
-    path: VARCHAR, status: INT, bytes: BIGINT, latency_ms: DOUBLE, user_id: BIGINT,
-    message: VARCHAR}})) TO '{target}'
-    (FORMAT parquet, PARTITION_BY day, COMPRESSION zstd, COMPRESSION_LEVEL 1)""")''',
-    ),
-    "Polars": TIMED.format(
-        imports="import polars as pl",
-        work="""
-types = {"ts": pl.Datetime("us"), "status": pl.Int32, "latency_ms": pl.Float64}
-pl.scan_csv(source, schema_overrides=types).sink_parquet(
-    pl.PartitionBy(target, key=pl.col("ts").dt.date().alias("day"), include_key=False),
-    compression="zstd", compression_level=1, mkdir=True, maintain_order=False)""",
-    ),
-    "PyIceberg": TIMED.format(
-        imports="""
+PYICEBERG = """
 import pyarrow.csv, pyiceberg.io.pyarrow
 from pyiceberg.catalog import load_catalog
-table = load_catalog().load_table("db.logs")""",
-        work="""
-options = pyarrow.csv.ConvertOptions(column_types=table.schema().as_arrow())
-table.append(pyarrow.csv.read_csv(source, convert_options=options))""",
-    ),
-}
+table = load_catalog().load_table("db.t")"""
 
-TOTALS = "SELECT count(*), sum(hash(ts::TIMESTAMP, host, path, status::INT, user_id, message)) FROM"
-
-
-def generate(path: Path, order: str) -> None:
-    duckdb.connect().sql(
-        GENERATE.format(rows=ROWS, step=DAYS * 86_400_000 // ROWS, order=order, path=path)
-    )
+C_API = """
+import ctypes
+library = ctypes.CDLL("{library}")
+stream = (ctypes.c_void_p * 5)()
+rows.to_reader()._export_to_c(ctypes.addressof(stream))"""
 
 
 class Contest:
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, shape: Shape, rows: object) -> None:
         self.bench = bench
-        self.source = bench.folder / "logs.csv"
-        self.target = bench.folder / "target"
-        self.sizes: dict[str, int] = {}
-        self.expected: object = None
-
-    def start(self, title: str, order: str) -> None:
-        generate(self.source, order)
-        self.expected = duckdb.sql(f"{TOTALS} '{self.source}'").fetchall()
-        self.bench.case(f"{self.source.stat().st_size / MEGABYTE:.0f} MB, {title}")
-
-    def clear(self) -> None:
-        shutil.rmtree(self.target, ignore_errors=True)
-        self.bench.lake(default=True)
+        self.shape = shape
+        self.output = Output(bench, shape, shape.totals(rows))
+        self.schema = shape.but("", rows=1).arrow().slice(0, 0)
 
     def create(self) -> None:
-        self.clear()
-        self.bench.icetow(
-            *("create", "db.logs", "--schema", SCHEMA, "--partition-by", "days(ts)"),
-            *("--location", self.target, "--property", "write.parquet.compression-level=1"),
-        )
+        self.output.clear()
+        location = str(self.output.folder)
+        lake = self.bench.lake(default=True)
+        lake.create("db.t", self.schema, "part", location=location, properties=LEVEL_1)
 
-    def is_right(self, name: str) -> bool:
-        self.sizes[name] = sum(file.stat().st_size for file in self.target.rglob("*.parquet"))
-        return bool(
-            duckdb.sql(f"{TOTALS} '{self.target}/**/*.parquet'").fetchall() == self.expected
-        )
+    def command(self, source: Path) -> Measurement:
+        command = self.bench.icetow.command("load", "db.t", source)
+        return self.bench.measure("icetow", command, self.output.check("icetow"), self.create)
 
-    def icetow(self) -> Measurement:
-        command = self.bench.icetow.command("load", "db.logs", self.source)
-        return self.bench.measure("icetow", command, lambda _: self.is_right("icetow"), self.create)
+    def script(self, name: str, start: str, work: str, runs: int = 2) -> Timed:
+        prepare = self.output.clear if name in ("DuckDB", "Polars") else self.create
+        return timed(self.bench, name, start, work, self.output.check(name), prepare, runs)
 
-    def icetow_creating(self) -> Measurement:
-        name = "icetow --create"
-        command = self.bench.icetow.command(
-            *("load", "db.logs", self.source, "--create"),
-            *("--partition-by", "days(ts)", "--location", self.target),
-        )
-        return self.bench.measure(name, command, lambda _: self.is_right(name), self.clear)
+    def duckdb(self, start: str, rows: str) -> Timed:
+        copy = f"COPY (FROM {rows}) TO '{self.output.folder}' ({DUCKDB_FORMAT}, PARTITION_BY part)"
+        return self.script("DuckDB", start + DUCKDB, f"duckdb.sql({copy!r})")
 
-    def peer(self, name: str) -> Measurement:
-        times = []
+    def polars(self, start: str, rows: str) -> Timed:
+        target = f"pl.PartitionBy('{self.output.folder}', key='part', include_key=False)"
+        options = "compression='zstd', compression_level=1, mkdir=True, maintain_order=False"
+        work = f"{rows}.sink_parquet({target}, {options})"
+        return self.script("Polars", f"import polars as pl\n{start}", work)
 
-        def check(output: str) -> bool:
-            times.append(float(output))
-            return self.is_right(name)
+    def csv_peers(self, source: Path) -> list[Timed]:
+        empty = self.bench.folder / "empty.arrow"
+        pyarrow.feather.write_feather(self.schema, empty)
+        options = f"header = true, auto_detect = false, columns = {self.shape.duckdb_types}"
+        peers = [
+            self.duckdb("", f"read_csv('{source}', {options})"),
+            self.polars(
+                f"schema = pl.read_ipc_schema('{empty}')", f"pl.scan_csv('{source}', schema=schema)"
+            ),
+        ]
+        # PyIceberg passes over all rows once for each partition.
+        if self.shape.parts <= 1000:
+            types = "pyarrow.csv.ConvertOptions(column_types=table.schema().as_arrow())"
+            work = f"table.append(pyarrow.csv.read_csv('{source}', convert_options={types}))"
+            peers.append(self.script("PyIceberg", PYICEBERG, work, runs=1))
+        return peers
 
-        command = self.bench.python(PEERS[name], self.source, self.target)
-        prepare = self.create if name == "PyIceberg" else self.clear
-        whole = self.bench.measure(name, command, check, prepare)
-        print(f"      {min(times):.3f} s after imports, {self.sizes[name] / MEGABYTE:.1f} MB out")
-        return Measurement(name, min(times), whole.peak_bytes)
+
+def load_csv(bench: Bench, shape: Shape, whole_processes: bool = False) -> Measurement:
+    source = bench.folder / "rows.csv"
+    rows = shape.arrow()
+    duckdb.from_arrow(rows).write_csv(str(source))
+    contest = Contest(bench, shape, rows)
+    del rows
+    bench.case(f"{shape.title}, {source.stat().st_size / MEGABYTE:.0f} MB")
+    ours = contest.command(source)
+    peers = contest.csv_peers(source)
+    warm = [peer.warm for peer in peers]
+    if whole_processes:
+        peer = min(peers, key=lambda each: each.whole.seconds)
+        bench.judge(Job.LOAD_CSV, ours, [peer.whole], warm=peer.warm)
+    else:
+        bench.judge(Job.LOAD_CSV, ours, warm)
+    contest.output.expect_small(warm)
+    return ours
+
+
+def build_bridge(folder: Path) -> Path:
+    library = folder / "load_stream.so"
+    source = Path(__file__).with_name("load_stream.c")
+    link = [f"-L{BINARY.parent}", f"-Wl,-rpath,{BINARY.parent}", "-licetow"]
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", f"-I{ROOT}/include", source, "-o", library, *link], check=True
+    )
+    return library
+
+
+def load_arrow(bench: Bench, shape: Shape) -> None:
+    """Every contender is timed once its Python process holds the rows, which its memory counts."""
+    bench.case(f"{shape.title}, from Arrow")
+    source = bench.folder / "rows.arrow"
+    rows = shape.arrow()
+    pyarrow.feather.write_feather(rows, source, "uncompressed")
+    contest = Contest(bench, shape, rows)
+    start = f"import pyarrow.feather\nrows = pyarrow.feather.read_table('{source}')"
+    bridge = C_API.format(library=build_bridge(bench.folder))
+    call = "assert library.load_stream(b'db.t', stream) == 0"
+    ours = contest.script("icetow", start + bridge, call, runs=3).warm
+    peers = [
+        contest.duckdb(start, "rows").warm,
+        contest.polars(start, "pl.from_arrow(rows, rechunk=False).lazy()").warm,
+        contest.script("PyIceberg", start + PYICEBERG, "table.append(rows)", runs=1).warm,
+    ]
+    bench.judge(Job.LOAD_CSV, replace(ours, name="icetow"), peers, interface="C API")
+    contest.output.expect_small(peers)
 
 
 def run(bench: Bench) -> None:
-    contest = Contest(bench)
-    for title, order in [("in time order", "i"), ("shuffled", "hash(i + 1)")]:
-        contest.start(title, order)
-        ours = contest.icetow()
-        contest.icetow_creating()
-        peers = [contest.peer(name) for name in PEERS]
-        bench.expect_faster(ours, peers, times=2)
-        fastest = min(peers, key=lambda peer: peer.seconds).name
-        ratio = contest.sizes["icetow"] / contest.sizes[fastest]
-        bench.expect(f"{ratio:.3f}x the size of {fastest}'s files", "at most 1.05x", ratio <= 1.05)
-        bench.expect_memory(ours, 256)
+    small = load_csv(bench, LOGS.but("Logs", rows=LOGS.rows // 10, parts=3), whole_processes=True)
+    large = load_csv(bench, LOGS)
+    bench.expect_scaling(small, large)
+    load_csv(bench, LOGS.but("Shuffled logs", shuffled=True))
+    for shape in NARROW, WIDE, TEXTS:
+        load_csv(bench, shape)
+    load_csv(bench, LOGS.but("10,000 partitions", rows=500_000, parts=10_000))
+    load_arrow(bench, LOGS.but("Logs", rows=1_000_000, parts=4))
+    load_arrow(bench, NESTED)

@@ -1,63 +1,115 @@
-"""migrate against a plain copy, and restore by each route against PyIceberg and DuckDB."""
+"""Restoring by each route against PyIceberg and DuckDB, and migrating against a plain copy.
+
+DuckDB only rewrites the files: it neither commits nor syncs them. All times are whole processes'.
+"""
 
 import shutil
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
+import duckdb
 import numpy
-import pyarrow
-import pyarrow.compute
 
-from harness import Bench, Measurement
+from harness import Bench
+from jobs import Job
+from results import Measurement
+from shapes import LOGS, NESTED, TEXTS, WIDE, Shape
 from support.lake import Lake
+from writing import DUCKDB, DUCKDB_FORMAT, Output, delete_every_tenth_row, live_rows
 
-DAY = "dt = '2026-08-02'"
-DAY_ROWS = 1_000_000
+DAY = "part = 0"
 
 PYICEBERG_RESTORE = """
 import sys
 from pyiceberg.catalog import load_catalog
-catalog = load_catalog(sys.argv[1])
-rows = catalog.load_table("db.source").scan(row_filter=sys.argv[3]).to_arrow()
-target = catalog.load_table(sys.argv[2])
+catalog = load_catalog(sys.argv[3])
+rows = catalog.load_table("db.source").scan(row_filter=sys.argv[2]).to_arrow()
+target = catalog.load_table(sys.argv[1])
 schema = target.schema().as_arrow()
-target.overwrite(rows.select(schema.names).cast(schema), overwrite_filter=sys.argv[3])
-"""
-
-# DuckDB only rewrites the files: it neither commits nor syncs them.
-DUCKDB_REWRITE = """
-import sys, duckdb
-select = "SELECT * REPLACE (severity::BIGINT AS severity) FROM read_parquet(?, hive_partitioning=0)"
-options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1"
-duckdb.execute("SET preserve_insertion_order = false")
-print(duckdb.execute(f"COPY ({select}) TO 'out.parquet' ({options})", [sys.argv[1:]]).fetchone()[0])
+target.overwrite(rows.select(schema.names).cast(schema), overwrite_filter=sys.argv[2])
 """
 
 
-def log_rows(day: int, count: int) -> Any:
-    generator = numpy.random.default_rng(day)
+class Restores:
+    """PyIceberg writes the source, so its pages have no checksums and must be decompressed."""
 
-    def pick(prefix: str, choices: int) -> Any:
-        numbers = pyarrow.array(generator.integers(0, choices, count)).cast("string")
-        return pyarrow.compute.binary_join_element_wise(prefix, numbers, "")
-
-    start = numpy.datetime64(f"2026-08-{day:02}", "us")
-    words = [
-        pick("Accepted publickey for user", 500),
-        pick("from 10.0.0.", 250),
-        pick("port ", 60000),
-    ]
-    return pyarrow.table(
-        {
-            "host": pick("web-", 200),
-            "ts": start + numpy.sort(generator.integers(0, 86_400_000_000, count)),
-            "severity": generator.integers(0, 8, count, "int32"),
-            "program": pick("service", 30),
-            "msg": pyarrow.compute.binary_join_element_wise(*words, " "),
-            "dt": pyarrow.repeat(f"2026-08-{day:02}", count),
+    def __init__(self, bench: Bench, shape: Shape, deletes: bool = False) -> None:
+        self.bench = bench
+        self.title = shape.title
+        self.lake = lake = bench.lake(default=True)
+        day = shape.but("", parts=1).arrow()
+        at = day.num_columns - 1
+        other_day = day.slice(0, 100).set_column(at, "part", [numpy.ones(100, "int32")])
+        self.targets = {
+            "Copy": other_day,
+            "Relabel": other_day.select(day.column_names[::-1]),
+            "Rewrite": other_day.set_column(at, "part", [numpy.ones(100, "int64")]),
         }
-    )
+        lake.create("db.source", day, "part").append(other_day)
+        files, folder = lake.data_files("db.source", row_filter=DAY), lake.warehouse / "deletes"
+        self.rows = live_rows(
+            files, delete_every_tenth_row(lake.table("db.source"), folder) if deletes else None
+        )
+        self.output = Output(bench, shape, shape.totals(duckdb.sql(self.rows).to_arrow_table()))
+
+    def restored(self, name: str, table: str) -> Callable[[str], bool]:
+        seen = [self.lake.data_files(table, row_filter=DAY)]
+
+        def new_files() -> list[Path]:
+            seen.append(self.lake.data_files(table, row_filter=DAY))
+            assert seen[-1] != seen[-2], f"{name} changed nothing"
+            return seen[-1]
+
+        return self.output.check(name, new_files)
+
+    def duckdb(self) -> Measurement:
+        self.output.folder.mkdir(exist_ok=True)
+        rows = f"SELECT * REPLACE (part::BIGINT AS part) FROM ({self.rows})"
+        copy = f"COPY ({rows}) TO '{self.output.folder}/day.parquet' ({DUCKDB_FORMAT})"
+        script = self.bench.python(f"{DUCKDB}\nduckdb.sql({copy!r})")
+        return self.bench.measure("DuckDB", script, self.output.check("DuckDB"), runs=2)
+
+    def contest(self, route: str, sql: bool = False) -> Measurement:
+        bench, table = self.bench, f"db.{route.lower()}"
+        source, target = self.lake / "db.source", self.lake / table
+        bench.case(f"{self.title}, by {route}")
+        self.lake.create(table, self.targets[route], "part")
+        command = bench.icetow.command("restore", source, target, "--where", DAY, "--yes")
+        ours = bench.measure("icetow", command, self.restored("icetow", table))
+        script = bench.python(PYICEBERG_RESTORE, table, DAY, self.lake.name)
+        peers = [bench.measure("PyIceberg", script, self.restored("PyIceberg", table), runs=2)]
+        job = Job.RESTORE_REWRITE if route == "Rewrite" else Job.RESTORE_COPY
+        if job is Job.RESTORE_REWRITE:
+            peers.append(self.duckdb())
+            self.output.expect_small(peers)
+        bench.judge(job, ours, peers)
+        if sql:
+            statements = (
+                f"DELETE FROM {target} WHERE {DAY}; "
+                f"INSERT INTO {target} SELECT * FROM {source} WHERE {DAY}"
+            )
+            command = bench.icetow.command("sql", "-e", statements)
+            by_sql = bench.measure("icetow sql", command, self.restored("icetow sql", table))
+            bench.judge(job, by_sql, peers, interface="SQL")
+        return ours
+
+
+def restores(bench: Bench) -> None:
+    small = Restores(bench, LOGS.but("100,000 rows of logs", rows=100_000))
+    large = Restores(bench, LOGS.but("A million rows of logs", rows=1_000_000))
+    few = [small.contest(route) for route in ("Copy", "Rewrite")]
+    many = [large.contest(route, sql=True) for route in ("Copy", "Rewrite")]
+    for pair in zip(few, many, strict=True):
+        bench.expect_scaling(*pair)
+    bench.expect_within(large.contest("Relabel"), replace(many[0], name="Copy"), 1.5)
+
+    wide = Restores(bench, WIDE)
+    wide.contest("Relabel")
+    wide.contest("Rewrite")
+    Restores(bench, TEXTS).contest("Copy")
+    Restores(bench, NESTED).contest("Rewrite")
+    Restores(bench, LOGS.but("Logs with deletes", rows=1_000_000), deletes=True).contest("Rewrite")
 
 
 def migrate(bench: Bench, lake: Lake, name: str, title: str) -> tuple[Measurement, Measurement]:
@@ -85,60 +137,20 @@ def migrate(bench: Bench, lake: Lake, name: str, title: str) -> tuple[Measuremen
     return ours, floor
 
 
-def migrations(bench: Bench, lake: Lake) -> None:
+def migrations(bench: Bench) -> None:
+    lake = bench.lake(default=True)
     noise = numpy.random.default_rng(0).integers(0, 2**63, 8_000_000)
     plain = {"write.parquet.compression-codec": "uncompressed"}
     lake.create("db.large", {"noise": noise}, properties=plain)
     for _ in range(31):
         lake.append("db.large", {"noise": noise})
-    ours, floor = migrate(bench, lake, "db.large", "Migrate 2 GB in 32 snapshots")
-    bench.expect_within(ours, floor, 1.3)
-    bench.expect_memory(ours, 100)
+    ours, floor = migrate(bench, lake, "db.large", "2 GB in 32 snapshots")
+    bench.judge(Job.MIGRATE_LOCAL, ours, [floor])
 
     lake.create("db.small", {"noise": noise[:200_000], "p": noise[:200_000] % 2000}, "p")
-    migrate(bench, lake, "db.small", "Migrate 2,000 files of 2 KB, each in its own folder")
-
-
-def restores(bench: Bench, lake: Lake) -> None:
-    days = pyarrow.concat_tables(log_rows(day, DAY_ROWS) for day in (1, 2, 3))
-    wider = days.set_column(2, "severity", days["severity"].cast("int64"))
-    lake.create("db.source", days, "dt")
-    lake.create("db.same", days, "dt")
-    lake.create("db.reordered", days.select(days.column_names[::-1]), "dt")
-    lake.create("db.wider", wider, "dt")
-    expected = log_rows(2, DAY_ROWS)
-
-    def restored(name: str) -> Callable[[str], bool]:
-        seen = [lake.data_files(name, row_filter=DAY)]
-
-        def check(_: str) -> bool:
-            seen.append(lake.data_files(name, row_filter=DAY))
-            rows = lake.table(name).scan(row_filter=DAY).to_arrow().select(expected.column_names)
-            order = [("ts", "ascending"), ("msg", "ascending")]
-            same = rows.cast(expected.schema).sort_by(order).equals(expected.sort_by(order))
-            return bool(same) and seen[-1] != seen[-2]
-
-        return check
-
-    def contest(route: str, name: str) -> tuple[Measurement, Measurement]:
-        bench.case(f"Restore a day of {DAY_ROWS:,} rows by {route}")
-        command = bench.icetow.command("restore", "db.source", name, "--where", DAY, "--yes")
-        script = bench.python(PYICEBERG_RESTORE, lake.name, name, DAY)
-        ours = bench.measure("icetow", command, restored(name), runs=5)
-        return ours, bench.measure("PyIceberg", script, restored(name))
-
-    copy, peer = contest("Copy", "db.same")
-    bench.expect_faster(copy, [peer], 20)
-    relabel, peer = contest("Relabel", "db.reordered")
-    bench.expect_faster(relabel, [peer], 20)
-    bench.expect_within(relabel, replace(copy, name="Copy"), 1.5)
-    rewrite, peer = contest("Rewrite", "db.wider")
-    script = bench.python(DUCKDB_REWRITE, *lake.data_files("db.source", row_filter=DAY))
-    duckdb = bench.measure("DuckDB", script, lambda output: int(output) == DAY_ROWS)
-    bench.expect_faster(rewrite, [peer, duckdb], 2)
+    migrate(bench, lake, "db.small", "2,000 files of 2 KB, each in its own folder")
 
 
 def run(bench: Bench) -> None:
-    lake = bench.lake(default=True)
-    restores(bench, lake)
-    migrations(bench, lake)
+    restores(bench)
+    migrations(bench)

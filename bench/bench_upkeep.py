@@ -12,34 +12,32 @@ import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from harness import Bench, Measurement
+from harness import Bench
+from jobs import Job
+from results import Measurement
 from support.spark import spark_jars
 from support.tools import need_java
 from support.upkeep import backdate, stored_files
+from writing import timed
 
 SNAPSHOTS = 1_000
 FILES = 100_000
 ORPHANS = 1_000
 
 SPARK = """
-import sys, time
 from pyspark.sql import SparkSession
-jars, warehouse, statement = sys.argv[1:]
-spark = SparkSession.builder.config(map={
+spark = SparkSession.builder.config(map={{
     "spark.master": "local[*]",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.memory": "3g",
-    "spark.driver.extraClassPath": jars,
+    "spark.driver.extraClassPath": "{jars}",
     "spark.ui.enabled": "false",
     "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
-    "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
-    "spark.sql.catalog.lake.type": "hadoop",
-    "spark.sql.catalog.lake.warehouse": warehouse,
-}).getOrCreate()
-start = time.perf_counter()
-rows = spark.sql(statement).collect()
-print(len(rows), time.perf_counter() - start)
+    "spark.sql.catalog.{catalog}": "org.apache.iceberg.spark.SparkCatalog",
+    "spark.sql.catalog.{catalog}.type": "hadoop",
+    "spark.sql.catalog.{catalog}.warehouse": "file://{warehouse}",
+}}).getOrCreate()
 """
 
 
@@ -62,33 +60,37 @@ class Contest:
 
     def against_spark(
         self,
+        job: Job,
         ours: Measurement,
         statement: str,
         check: Callable[[int], bool],
         prepare: Callable[[], object] | None = None,
     ) -> None:
-        seconds = []
-
-        def is_right(output: str) -> bool:
-            rows, took = output.split()[-2:]
-            seconds.append(float(took))
-            return check(int(rows))
-
-        command = self.bench.python(SPARK, self.jars, f"file://{self.lake.warehouse}", statement)
-        env = {"SPARK_LOCAL_IP": "127.0.0.1"}
-        spark = self.bench.measure("Spark", command, is_right, prepare, runs=1, env=env)
-        print(
-            f"      the procedure alone: {seconds[0]:.1f} s, {seconds[0] / ours.seconds:.0f}x ours"
+        """Times the statement under both. `check` is given the number of rows that it returned."""
+        statement = f"CALL {self.lake.name}.system.{statement}"
+        command = self.bench.icetow.command("sql", "-S", "-e", statement)
+        by_sql = self.bench.measure(
+            "icetow sql", command, lambda output: check(len(output.splitlines())), prepare
         )
-        self.bench.expect_faster(ours, [spark], times=20)
-        self.bench.expect_memory(ours, 512)
+        spark = timed(
+            self.bench,
+            "Spark",
+            SPARK.format(jars=self.jars, catalog=self.lake.name, warehouse=self.lake.warehouse),
+            f"print(len(spark.sql({statement!r}).collect()))",
+            lambda output: check(int(output.split()[-2])),
+            prepare,
+            runs=1,
+            env={"SPARK_LOCAL_IP": "127.0.0.1"},
+        )
+        self.bench.judge(job, ours, [spark.whole], warm=spark.warm)
+        self.bench.judge(job, by_sql, [spark.whole], warm=spark.warm, interface="SQL")
 
     def command(self, *args: object) -> Sequence[object]:
         return self.bench.icetow.command(*args, "--json")
 
 
 def expire(contest: Contest) -> None:
-    contest.bench.case(f"expiring {SNAPSHOTS:,} snapshots")
+    contest.bench.case(f"{SNAPSHOTS:,} snapshots")
     folder = contest.make_table("history", SNAPSHOTS + 1, 2)
     original = folder.rename(folder.with_name("original"))
     outcomes = []
@@ -104,12 +106,12 @@ def expire(contest: Contest) -> None:
 
     command = contest.command("expire", "db.history", "--older-than", "0s", "--yes")
     ours = contest.bench.measure("icetow", command, is_right, prepare)
-    statement = "CALL lake.system.expire_snapshots('db.history', TIMESTAMP '2999-01-01', 1)"
-    contest.against_spark(ours, statement, is_right, prepare)
+    statement = "expire_snapshots('db.history', TIMESTAMP '2999-01-01', 1)"
+    contest.against_spark(Job.EXPIRE, ours, statement, is_right, prepare)
 
 
 def orphans(contest: Contest) -> None:
-    contest.bench.case(f"finding {ORPHANS:,} orphans among {FILES:,} files")
+    contest.bench.case(f"{ORPHANS:,} among {FILES:,} files")
     folder = contest.make_table("wide", 99, (FILES - ORPHANS) // 99)
     partitions = sorted((folder / "data").iterdir())
     for i in range(ORPHANS):
@@ -120,8 +122,8 @@ def orphans(contest: Contest) -> None:
     ours = contest.bench.measure(
         "icetow", command, lambda output: len(json.loads(output)["orphans"]) == ORPHANS
     )
-    statement = "CALL lake.system.remove_orphan_files(table => 'db.wide', dry_run => true)"
-    contest.against_spark(ours, statement, lambda rows: rows == ORPHANS)
+    statement = "remove_orphan_files(table => 'db.wide', dry_run => true)"
+    contest.against_spark(Job.ORPHANS, ours, statement, lambda rows: rows == ORPHANS)
 
 
 def run(bench: Bench) -> None:
