@@ -2,6 +2,7 @@
 #ifndef ICETOW_MIGRATE_H
 #define ICETOW_MIGRATE_H
 
+#include "icetow/engine.h"
 #include "icetow/plan.h"
 
 typedef struct ice_migrate_options {
@@ -12,18 +13,22 @@ typedef struct ice_migrate_options {
     bool current_only;    /* leave out every other snapshot, and all tags and branches */
     const char
         *prune; /* an age such as 7d: delete the files that the target dropped that long ago */
+    ice_engine_options engine;
 } ice_migrate_options;
 
 /* The source is never written to. A target with commits of its own is ICE_REFUSED. Applying
  * changes the target in one step at the end; after any failure, a new plan goes on from the files
  * that are there. If the source's expiry takes a file that the plan needs, applying goes on with
- * the source's newest state. */
+ * the source's newest state.
+ *
+ * The source may be a namespace or a glob; the target is then a namespace, the location a parent
+ * folder, and the reports have a row of `tables` for each. */
 ICE_API ICE_MUST_CHECK ice_status ice_migrate_plan(ice_plan **out, ice_session *session,
                                                    const ice_migrate_options *options,
                                                    ice_error *err);
 
 typedef struct ice_follow_round {
-    const struct ice_report *report; /* what it did; NULL after most failures */
+    const struct ice_report *report; /* NULL after most failures, and may be when nothing was new */
     const ice_error *failure;        /* NULL if it succeeded */
     /* The target has every commit that the source had this long ago; -1 until a round succeeds. */
     int64_t lag_ms;

@@ -90,7 +90,8 @@ static int run(cli_call *call)
                                    .location = cli_text(call, "location"),
                                    .maps = cli_list(call, "map"),
                                    .current_only = cli_flag(call, "current-only"),
-                                   .prune = cli_text(call, "prune")};
+                                   .prune = cli_text(call, "prune"),
+                                   .engine = cli_engine(call)};
     ice_plan *plan;
 
     if (cli_text(call, "interval") && !cli_flag(call, "follow"))
@@ -110,7 +111,7 @@ const cli_command cli_migrate_command = {
                    "step at the end. SRC is only read, and may be a table's folder or metadata "
                    "file, such as a plain backup.\n"
                    "Run it again to resume, or to copy what SRC has gained. A DST with commits of "
-                   "its own is refused.",
+                   "its own is refused.\n" CLI_NAMESPACES_HELP,
     .options =
         (const cli_option[]){
             {"location", CLI_TEXT, "URI",
@@ -123,7 +124,7 @@ const cli_command cli_migrate_command = {
              .help = "delete the files that DST has not needed for this long, such as 7d"},
             {0},
         },
-    .groups = CLI_TRANSFER | CLI_CHANGES,
+    .groups = CLI_TRANSFER | CLI_ENGINE | CLI_CHANGES,
     .examples =
         (const cli_example[]){
             {"To another cluster:", "icetow migrate old.demo.orders new.demo.orders"},

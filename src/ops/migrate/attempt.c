@@ -12,13 +12,42 @@ int64_t ice_count_missing_snapshots(const ice_metadata *meta, const ice_metadata
     return count;
 }
 
-static ice_status open_target(ice_attempt *a, const char *name, ice_error *err)
+typedef struct opening {
+    ice_attempt *attempt;
+    const char *source;
+    ice_status source_rc, target_rc;
+    ice_error source_failure, target_failure;
+} opening;
+
+static ice_status open_side(void *context, size_t side, int worker, ice_error *err)
+{
+    (void)worker, (void)err;
+    opening *o = context;
+    ice_attempt *a = o->attempt;
+    if (side == 0)
+        o->source_rc = ice_session_open_table(&a->migration.source, a->session, o->source,
+                                              ICE_TO_READ, &o->source_failure);
+    else
+        o->target_rc =
+            ice_table_open(&a->migration.target, a->catalog, a->ident, &o->target_failure);
+    return ICE_OK;
+}
+
+/* Side by side, since parsing the two is half of a short run. */
+static ice_status open_tables(ice_attempt *a, const ice_migrate_options *options, ice_error *err)
 {
     ice_migration *m = &a->migration;
-    ice_arena *arena = &m->arena;
-    ICE_CHECK(ice_session_table_name(&a->catalog, &a->ident, arena, a->session, name, err));
-    ICE_CHECK_ALLOC(a->name = ice_table_full_name(arena, a->catalog, a->ident));
-    ice_status rc = ice_table_open(&m->target, a->catalog, a->ident, err);
+    opening o = {a, .source = options->source};
+
+    ICE_CHECK(ice_session_table_name(&a->catalog, &a->ident, &m->arena, a->session, options->target,
+                                     err));
+    ICE_CHECK_ALLOC(a->name = ice_table_full_name(&m->arena, a->catalog, a->ident));
+    ICE_CHECK(ice_parallel_for(a->session->runtime, 2, 2, open_side, &o, err));
+    if (o.source_rc != ICE_OK)
+        return ice_error_set(err, o.source_rc, "%s", o.source_failure.message);
+    ice_status rc = o.target_rc;
+    if (rc != ICE_OK)
+        ice_error_format(err, rc, "%s", o.target_failure.message);
     m->storage = m->target ? m->target->storage : ice_catalog_storage(a->catalog);
     if (rc == ICE_NO_FILE || rc == ICE_CORRUPT)
         ice_error_append(err,
@@ -131,10 +160,9 @@ ice_status ice_attempt_plan(ice_attempt *a, const ice_migrate_options *options,
     ice_migration *m = &a->migration;
     const char *location;
 
-    ICE_CHECK(ice_session_open_table(&m->source, a->session, options->source, ICE_TO_READ, err));
+    ICE_CHECK(open_tables(a, options, err));
     m->paths.source = m->source;
     ICE_CHECK(ice_path_map_parse(&m->paths, &m->arena, options->maps, err));
-    ICE_CHECK(open_target(a, options->target, err));
     if (m->target)
         ICE_CHECK(ice_path_map_recall(&m->paths, &m->arena, m->target->meta, err));
     ICE_CHECK(choose_location(&location, a, options->location, err));
@@ -148,13 +176,15 @@ ice_status ice_attempt_plan(ice_attempt *a, const ice_migrate_options *options,
     return a->is_current ? ICE_OK : ice_migration_survey(m, earlier, err);
 }
 
-ice_status ice_attempt_commit(ice_attempt *a, ice_error *err)
+ice_status ice_attempt_commit(ice_attempt *a, const ice_engine_options *engine, ice_error *err)
 {
     ice_migration *m = &a->migration;
     const char *path;
 
     if (a->is_current)
         return ICE_OK;
+    if (engine->name)
+        ICE_CHECK(ice_migration_delegate(m, a->session, engine, err));
     ICE_CHECK(ice_migration_move_files(m, err));
     a->reads_source = false;
     ICE_CHECK(ice_migration_metadata(&a->published, m, err));

@@ -26,7 +26,7 @@ ICE_RESULT ice_attempt_plan(ice_attempt *a, const ice_migrate_options *options,
                             const ice_map *earlier, ice_error *err);
 
 /* Moves the files, and then the target's pointer. */
-ICE_RESULT ice_attempt_commit(ice_attempt *a, ice_error *err);
+ICE_RESULT ice_attempt_commit(ice_attempt *a, const ice_engine_options *engine, ice_error *err);
 
 /* Whether an expiry in the source, since its state was pinned, can explain the failure. */
 bool ice_attempt_was_overtaken(const ice_attempt *a, const char *source, ice_status failure);

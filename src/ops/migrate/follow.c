@@ -1,8 +1,11 @@
 /* Keeping a standby current: one whole migration after another, with nothing carried between them
- * but a few times. */
+ * but a few numbers. */
 #include "icetow/migrate.h"
 
+#include <xxhash.h>
+
 #include "base/calendar.h"
+#include "icetow/report.h"
 #include "ops/age.h"
 #include "ops/migrate/prune.h"
 #include "ops/session.h"
@@ -19,11 +22,45 @@ typedef struct follower {
     int64_t prune_every_ms; /* pruning walks the whole table, so not each round does it */
     int64_t pruned_at;      /* these two are monotonic, or ICE_NONE */
     int64_t current_at;     /* when the last round that succeeded began */
+    uint64_t settled;       /* the tables' pointers when a round last found nothing to do, or 0 */
 } follower;
 
 static int64_t clock_ms(void)
 {
     return ice_monotonic_us() / 1000;
+}
+
+static ice_status hash_pointers(uint64_t *hash, ice_session *session, const char *text,
+                                ice_error *err)
+{
+    ice_status rc;
+    ice_arena arena = {0};
+    ice_names tables = {0};
+
+    ICE_TRY(ice_session_expand_tables(&tables, &arena, session, text, err));
+    for (size_t i = 0; i < tables.count; i++) {
+        ice_catalog *catalog;
+        ice_ident ident;
+        const char *pointer;
+        ICE_TRY(ice_session_table_name(&catalog, &ident, &arena, session, tables.items[i], err));
+        ICE_TRY(ice_catalog_locate(&pointer, &arena, catalog, ident, err));
+        *hash = XXH3_64bits_withSeed(pointer, strlen(pointer), *hash);
+    }
+done:
+    ICE_VEC_CLEAR(&tables);
+    ice_arena_clear(&arena);
+    return rc;
+}
+
+/* Changes with any commit on either side, and costs no reading of metadata. 0 if it can't tell. */
+static uint64_t pointers_of(const follower *self)
+{
+    uint64_t hash = 1;
+    ice_error ignored;
+    bool known = self->current_at != ICE_NONE && !ice_names_a_path(self->options->source) &&
+                 hash_pointers(&hash, self->session, self->options->source, &ignored) == ICE_OK &&
+                 hash_pointers(&hash, self->session, self->options->target, &ignored) == ICE_OK;
+    return known ? hash : 0;
 }
 
 static ice_status run_round(ice_report **out, follower *self, ice_error *err)
@@ -35,6 +72,12 @@ static ice_status run_round(ice_report **out, follower *self, ice_error *err)
 
     if (self->pruned_at != ICE_NONE && began - self->pruned_at < self->prune_every_ms)
         options.prune = NULL;
+    uint64_t pointers = pointers_of(self);
+    if (pointers && pointers == self->settled && !options.prune) {
+        self->current_at = began;
+        return ICE_OK;
+    }
+    self->settled = 0;
     ICE_TRY(ice_migrate_plan(&plan, self->session, &options, err));
     if (ice_plan_needs_confirmation(plan))
         ICE_FAIL(ICE_REFUSED, "%s would lose its history; confirm that in one run without --follow",
@@ -44,6 +87,8 @@ static ice_status run_round(ice_report **out, follower *self, ice_error *err)
         self->pruned_at = began;
     if (rc == ICE_OK)
         self->current_at = began;
+    if (rc == ICE_OK && !ice_report_get_int(*out, "changed", 1))
+        self->settled = pointers;
 done:
     ice_plan_free(plan);
     return rc;
@@ -73,7 +118,7 @@ static ice_status read_options(follower *self, const ice_follow_options *follow,
 ice_status ice_migrate_follow(ice_session *session, const ice_migrate_options *options,
                               const ice_follow_options *follow, ice_error *err)
 {
-    follower self = {session, options, DEFAULT_INTERVAL_MS, 0, ICE_NONE, ICE_NONE};
+    follower self = {session, options, DEFAULT_INTERVAL_MS, 0, ICE_NONE, ICE_NONE, 0};
     int failures = 0;
 
     ICE_CHECK(read_options(&self, follow, err));
@@ -89,7 +134,7 @@ ice_status ice_migrate_follow(ice_session *session, const ice_migrate_options *o
         ice_follow_round round = {report, rc == ICE_OK ? NULL : &failure,
                                   self.current_at == ICE_NONE ? -1 : clock_ms() - self.current_at};
         bool goes_on = !follow->on_round || follow->on_round(follow->context, &round);
-        failures = report ? 0 : ICE_MIN(failures + 1, 16);
+        failures = rc == ICE_OK || report ? 0 : ICE_MIN(failures + 1, 16);
         ice_report_free(report);
         if (!goes_on)
             return ICE_OK;

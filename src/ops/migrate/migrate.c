@@ -4,6 +4,8 @@
  * unreferenced files, which the next run checks and keeps. Pruning comes after the commit. */
 #include "icetow/migrate.h"
 
+#include "ops/copy/engine.h"
+#include "ops/each_table.h"
 #include "ops/migrate/attempt.h"
 #include "ops/migrate/prune.h"
 #include "ops/plan.h"
@@ -130,7 +132,7 @@ static ice_status commit(migrate_plan *self, ice_error *err)
     ice_attempt *a = &self->attempt;
 
     for (;;) {
-        ice_status rc = ice_attempt_commit(a, err);
+        ice_status rc = ice_attempt_commit(a, &self->options.engine, err);
         if (rc == ICE_OK)
             return rc;
         rc = plan_again(self, rc, err);
@@ -186,13 +188,15 @@ static bool keep_options(ice_migrate_options *options, ice_arena *arena)
     return ok;
 }
 
-static ice_status make_plan(migrate_plan *self, const ice_migrate_options *options, ice_error *err)
+static ice_status make_plan(migrate_plan *self, ice_error *err)
 {
+    const ice_migrate_options *options = &self->options;
+    const ice_engine_options engine = options->engine;
     ice_attempt *a = &self->attempt;
     int64_t age_ms = 0;
 
-    self->options = *options;
     ICE_CHECK_ALLOC(keep_options(&self->options, &self->plan.arena));
+    ICE_CHECK(ice_engine_prepare(&self->options.engine, &self->plan.arena, &engine, err));
     ICE_CHECK(ice_pruning_parse_age(&age_ms, options->prune, err));
     ice_attempt_reset(a, self->plan.session);
     ICE_CHECK(plan_again(self, ice_attempt_plan(a, options, &self->earlier, err), err));
@@ -202,11 +206,42 @@ static ice_status make_plan(migrate_plan *self, const ice_migrate_options *optio
     return describe(self->plan.report, self, false, err);
 }
 
+static ice_status plan_pair(ice_plan **out, ice_session *session, const ice_table_pair *pair,
+                            void *context, ice_error *err)
+{
+    migrate_plan *self = ice_plan_new(&kind, session);
+
+    *out = NULL;
+    ICE_CHECK_ALLOC(self);
+    self->options = *(const ice_migrate_options *)context;
+    self->options.source = pair->source;
+    self->options.target = pair->target;
+    self->options.location = pair->location;
+    return ice_plan_finish(out, &self->plan, make_plan(self, err));
+}
+
 ice_status ice_migrate_plan(ice_plan **out, ice_session *session,
                             const ice_migrate_options *options, ice_error *err)
 {
-    migrate_plan *self = ice_plan_new(&kind, session);
+    static const char *const totals[] = {"snapshots_added", "snapshots_dropped", "rows_copied",
+                                         "files_copied",    "bytes_copied",      NULL};
+    static const char *const with_pruning[] = {
+        "snapshots_added", "snapshots_dropped", "rows_copied", "files_copied",
+        "bytes_copied",    "files_deleted",     NULL};
+    const ice_pair_operation operation = {plan_pair, "Will migrate", "Migrated",
+                                          options->prune ? with_pruning : totals,
+                                          .phase = "migrating"};
+    const ice_table_pair given = {options->source, options->target, options->location};
+    ice_migrate_options checked = *options;
+    ice_arena arena = {0};
+    int64_t age_ms;
+    ice_status rc;
+
     *out = NULL;
-    ICE_CHECK_ALLOC(self);
-    return ice_plan_finish(out, &self->plan, make_plan(self, options, err));
+    ICE_TRY(ice_pruning_parse_age(&age_ms, options->prune, err));
+    ICE_TRY(ice_engine_prepare(&checked.engine, &arena, &options->engine, err));
+    ICE_TRY(ice_plan_each_pair(out, session, &given, &operation, &checked, err));
+done:
+    ice_arena_clear(&arena);
+    return rc;
 }

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "icetow/engine.h"
 #include "ops/migrate/paths.h"
 #include "table/reach.h"
 #include "transfer/transfer.h"
@@ -81,6 +82,10 @@ ICE_RESULT ice_migration_survey(ice_migration *m, const ice_map *earlier, ice_er
 
 /* Notes the files that have been moved, so that a survey of a later state need not check them. */
 ICE_RESULT ice_migration_remember(ice_map *earlier, const ice_migration *m, ice_error *err);
+
+/* Has a cluster copy the data files that are due, as far as it can, and checks each copy. */
+ICE_RESULT ice_migration_delegate(ice_migration *m, ice_session *session,
+                                  const ice_engine_options *engine, ice_error *err);
 
 /* Brings every file that is due to the target, each after those that it names. */
 ICE_RESULT ice_migration_move_files(ice_migration *m, ice_error *err);
