@@ -17,6 +17,7 @@ enum {
     DEFAULT_LIMIT = 1 << 30,
     MIN_BACKOFF_MS = 100,
     MAX_BACKOFF_MS = 10000,
+    MAX_RETRY_AFTER_MS = 60000,
     CANCEL_GRACE_MS = 1000,
     MAX_HEADER_BYTES = 1 << 20,
     MAX_ERROR_BODY_BYTES = 1 << 20,
@@ -402,7 +403,7 @@ static ice_status attempt(ice_http_response *out, bool *may_retry, size_t *paid,
         *may_retry = rc == ICE_IO && (request->idempotent || !out->maybe_sent);
         goto done;
     }
-    bool busy = out->status == 429 || (out->status >= 500 && out->status != 501);
+    bool busy = ice_http_is_busy(out->status);
     *may_retry =
         request->retry ? request->retry(request->context, out) : busy && request->idempotent;
     if (!busy || out->status == 429 || out->status == 503)
@@ -412,6 +413,19 @@ done:
         return_handle(http, call.curl);
     libcurl.slist_free_all(headers);
     return rc;
+}
+
+/* The header holds seconds or a date. */
+static int64_t requested_pause_ms(const ice_http_response *reply)
+{
+    const char *text = ice_http_header(reply, "Retry-After");
+    int64_t seconds;
+
+    if (!text)
+        return 0;
+    if (!ice_text_to_int(&seconds, text))
+        seconds = (ice_http_date(reply, "Retry-After") - ice_now_ms()) / 1000;
+    return ICE_MAX(ICE_MIN(seconds, MAX_RETRY_AFTER_MS / 1000), 0) * 1000;
 }
 
 ice_status ice_http_send(ice_http_response *out, ice_http *http, const ice_http_request *request,
@@ -430,6 +444,7 @@ ice_status ice_http_send(ice_http_response *out, ice_http *http, const ice_http_
             (!atomic_load(&http->has_answered) &&
              (tries >= STRANGER_ATTEMPTS || clock_ms() - started_ms > STRANGER_PATIENCE_MS)))
             return rc;
+        ICE_CHECK(ice_runtime_sleep(http->options.runtime, requested_pause_ms(out), err));
         ICE_CHECK(ice_runtime_backoff(http->options.runtime, tries - 1, MIN_BACKOFF_MS,
                                       MAX_BACKOFF_MS, err));
     }

@@ -36,8 +36,8 @@ struct ice_http_request {
     ice_slice body;
     size_t metered; /* this much of it goes through ice_runtime_transferred() as it is sent */
 
-    /* Repeating it is harmless, so broken connections, 429 and 5xx are retried. Any other request
-     * travels on a new connection, and is retried only if none could be made. */
+    /* Repeating it is harmless, so broken connections and ice_http_is_busy() are retried. Any other
+     * request travels on a new connection, and is retried only if none could be made. */
     bool idempotent;
 
     /* A 2xx body goes to `into` if that is set; one longer than `limit` is ICE_CORRUPT. */
@@ -63,6 +63,9 @@ ICE_RESULT ice_http_send(ice_http_response *out, ice_http *http, const ice_http_
                          ice_error *err);
 void ice_http_response_clear(ice_http_response *response);
 
+/* Whether a status says that the same request may succeed later. */
+bool ice_http_is_busy(int status);
+
 /* A value with a line break makes the request fail, so none can add a header of its own. */
 void ice_http_add_header(ice_buf *headers, const char *name, const char *format, ...)
     ICE_PRINTF(3, 4);
@@ -70,8 +73,14 @@ void ice_http_add_header(ice_buf *headers, const char *name, const char *format,
 /* A reply's header by name, in any case; NULL if absent. */
 const char *ice_http_header(const ice_http_response *response, const char *name);
 
+/* A header that holds a date, in milliseconds; 0 if it is absent or no date. */
+int64_t ice_http_date(const ice_http_response *response, const char *name);
+
 /* Percent-encodes all but letters, digits, `-._~` and, if asked, slashes. */
 void ice_http_escape(ice_buf *out, ice_slice text, bool keep_slashes);
+
+/* Decodes a form's value in place, where `+` is a space, and returns its length. */
+size_t ice_http_unescape(char *text);
 
 /* Appends name=value to a URL or form, after the `?` or `&` that `separator` gives, if not 0. */
 void ice_http_add_parameter(ice_buf *out, char separator, const char *name, const char *value);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <time.h>
 
 #include "base/uri.h"
 
@@ -43,6 +44,30 @@ const char *ice_http_header(const ice_http_response *response, const char *name)
     return NULL;
 }
 
+int64_t ice_http_date(const ice_http_response *response, const char *name)
+{
+    static const char months[] = "JanFebMarAprMayJunJulAugSepOctNovDec";
+    const char *text = ice_http_header(response, name);
+    struct tm parts = {0};
+    char month[4] = "";
+
+    /* strptime() would look for the names of days and months in the application's language. */
+    text = text ? strchr(text, ',') : NULL;
+    text = text ? strptime(text, ", %d ", &parts) : NULL;
+    if (!text || strlen(text) < 3)
+        return 0;
+    const char *found = strstr(months, memcpy(month, text, 3));
+    if (!found || !strptime(text + 3, " %Y %H:%M:%S", &parts))
+        return 0;
+    parts.tm_mon = (int)(found - months) / 3;
+    return (int64_t)timegm(&parts) * 1000;
+}
+
+bool ice_http_is_busy(int status)
+{
+    return status == 408 || status == 429 || (status >= 500 && status != 501);
+}
+
 void ice_http_escape(ice_buf *out, ice_slice text, bool keep_slashes)
 {
     for (size_t i = 0; i < text.len; i++) {
@@ -52,6 +77,22 @@ void ice_http_escape(ice_buf *out, ice_slice text, bool keep_slashes)
         else
             ice_buf_printf(out, "%%%02X", c);
     }
+}
+
+size_t ice_http_unescape(char *text)
+{
+    size_t len = 0;
+
+    for (const char *at = text; *at; at++) {
+        if (*at == '%' && isxdigit((uint8_t)at[1]) && isxdigit((uint8_t)at[2])) {
+            text[len++] = (char)strtol((char[]){at[1], at[2], 0}, NULL, 16);
+            at += 2;
+        } else {
+            text[len++] = (char)(*at == '+' ? ' ' : *at);
+        }
+    }
+    text[len] = 0;
+    return len;
 }
 
 void ice_http_add_parameter(ice_buf *out, char separator, const char *name, const char *value)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from servers.gateway import Reply, json_reply
+from servers.gateway import Reply, json_reply, unless_on_time
 from servers.seaweedfs import ACCESS_KEY, SECRET_KEY
 from support.signatures import is_signed_by
 
@@ -108,6 +108,19 @@ def test_a_profile_assumes_its_role_with_a_signed_request(count, aws_file, sts):
     (request,) = sts.requests
     assert (request.form["RoleArn"], request.form["ExternalId"]) == (ROLE, "a b&c")
     assert is_signed_by(request, "s", "sts") and request.headers["X-Amz-Security-Token"] == token
+
+
+@pytest.mark.parametrize("code", ["Throttling", "IDPCommunicationError", "SignatureDoesNotMatch"])
+def test_sts_is_asked_again_when_busy_or_at_another_time(count, site, sts, code):
+    refusal = Reply(400, f"<R><Error><Code>{code}</Code></Error></R>".encode())
+    grant = sts.answer
+    if code == "SignatureDoesNotMatch":
+        sts.answer = lambda request: unless_on_time(request, 3600, refusal) or grant(request)
+    else:
+        sts.answer = lambda request: refusal if len(sts.requests) == 1 else grant(request)
+    site.configure({"client.assume-role.arn": ROLE, "sts.endpoint": sts.url})
+    count(AWS_ACCESS_KEY_ID="id", AWS_SECRET_ACCESS_KEY="secret")
+    assert len(sts.requests) == 2
 
 
 def test_a_catalog_assumes_its_own_role(count, site, sts):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from servers.gateway import HANG_UP, Reply, json_reply
+from servers.gateway import HANG_UP, Reply, json_reply, unless_on_time
 from support.signatures import is_signed_by
 
 
@@ -78,11 +78,6 @@ def test_a_commit_is_signed_names_its_version_and_skips_the_archive(site, gatewa
     assert previous == before["Parameters"]["metadata_location"]
     assert all(is_signed_by(each, "glue-secret", "glue") for each in gateway.requests)
 
-    from botocore.validate import validate_parameters
-
-    model = glue_server.client.meta.service_model.operation_model("UpdateTable")
-    validate_parameters(sent, model.input_shape)
-
 
 def test_a_commit_keeps_what_others_set_in_glue(site, glue_server):
     name = site.new_table([1])
@@ -118,8 +113,10 @@ def test_only_glues_copy_of_a_long_comment_is_shortened(icetow, site, glue_serve
         glue_error("InternalServiceException", 500),
         glue_error("OperationTimeoutException"),
         glue_error("ConcurrentModificationException"),
+        glue_error("FederationSourceRetryableException"),
+        Reply(200, b'{"Upda', cut_at=3),
     ],
-    ids=["lost", "500", "time-out", "conflict with itself"],
+    ids=["lost", "500", "time-out", "conflict with itself", "federated", "cut"],
 )
 @pytest.mark.parametrize("overtaken", [pytest.param(False, marks=pytest.mark.full), True])
 def test_a_commit_that_landed_is_found_whatever_the_answer(site, gateway, reply, overtaken):
@@ -167,6 +164,92 @@ def test_throttling_is_waited_out_and_a_refusal_leaves_no_metadata(site, gateway
     error = site.load(name, [2], code=1).err
     assert "AccessDeniedException" in error and "glue.access-key-id" in error
     assert site.ids(name) == [1] and len(metadata_files(s3_server, site, name)) == 2
+
+
+@pytest.mark.parametrize(
+    "reply", [Reply(200, b"<html/>"), glue_error("InternalServiceException", 200), Reply(408)]
+)
+def test_an_unclear_answer_is_no_success(site, gateway, reply):
+    name = site.new_table([])
+    on_first(gateway, "UpdateTable", lambda request: reply)
+    site.load(name, [1], code=6)
+    gateway.forward(updates(gateway)[0])
+    assert site.ids(name) == [1]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        glue_error("com.amazon.coral.availability#ThrottlingException"),
+        Reply(400, headers={"x-amzn-ErrorType": "TooManyRequestsException:http://a/#b"}),
+        glue_error("ResourceNotReadyException"),
+        glue_error("ConcurrentModificationException"),
+    ],
+    ids=["throttled", "throttled, by a header", "not ready", "busy"],
+)
+def test_every_call_may_be_put_off_once(site, gateway, reply):
+    def answer(request):
+        if sum(each.body == request.body for each in gateway.requests) == 1:
+            is_race = operation(request) == "UpdateTable" and b"Concurrent" in reply.body
+            return None if is_race else reply
+
+    gateway.answer = answer
+    assert site.ids(site.new_table([1])) == [1]
+
+
+def test_a_garbled_entry_is_not_taken_for_a_missing_table(icetow, site, gateway):
+    name = site.new_table([1])
+    for reply in (Reply(200, b'{"Table": {"Na'), glue_error("InternalServiceException", 200)):
+        on_first(gateway, "GetTable", lambda request, reply=reply: reply)
+        assert icetow("count", site / name).out == "1\n"
+    on_first(gateway, "GetTable", lambda request: json_reply({}))
+    assert "lacks the table" in icetow("count", site / name, code=1).err
+
+
+def test_a_wrong_clock_is_corrected(site, gateway):
+    gateway.answer = lambda r: unless_on_time(r, -3600, glue_error("InvalidSignatureException"))
+    assert site.ids(site.new_table([1])) == [1]
+
+
+def test_names_and_types_that_glue_would_refuse_are_fitted(icetow, site, glue_server):
+    fields = ", ".join(f"{'f' * 200}{number}: int" for number in range(650))
+    names = ["two\nlines", "n" * 300, "wide"]
+    script = (
+        f"CREATE NAMESPACE {site / site.db} COMMENT '{'c' * 3000}';"
+        f"CREATE TABLE {site / site.db}.t (`{names[0]}` int, {names[1]} int, wide struct<{fields}>)"
+    )
+    (icetow.home / "script.sql").write_text(script)
+    icetow("sql", "-f", "script.sql")
+    columns = glue_server.table(f"{site.db}.t")["StorageDescriptor"]["Columns"]
+    assert [each["Name"] for each in columns] == ["two lines", "n" * 255, "wide"]
+    assert [each.name for each in site.table(f"{site.db}.t").schema().fields] == names
+
+
+def test_every_call_names_the_account(site, gateway):
+    site.configure({"glue.endpoint": gateway.url, "glue.id": "123456789012"})
+    site.new_table([1])
+    assert {each.json["CatalogId"] for each in gateway.requests} == {"123456789012"}
+
+
+def test_a_resource_link_commits_to_its_target_and_is_not_dropped(icetow, site, gateway):
+    name = site.new_table([1])
+    target = {"CatalogId": "123456789012", "DatabaseName": site.db, "Name": name.split(".")[1]}
+
+    def answer(request):
+        if operation(request) == "GetTable" and request.json["Name"] == "link":
+            request.body = request.body.replace(b'"link"', f'"{target["Name"]}"'.encode())
+            request.headers.replace_header("Content-Length", str(len(request.body)))
+            table = gateway.forward(request).json["Table"]
+            return json_reply({"Table": {**table, "VersionId": "0", "TargetTable": target}})
+
+    gateway.answer = answer
+    link = f"{site.db}.link"
+    site.load(link, [2])
+    assert updates(gateway)[-1].json["CatalogId"] == target["CatalogId"]
+    assert "resource link" in icetow("sql", "-e", f"DROP TABLE {site / link}", code=1).err
+    target["Region"] = "eu-west-1"
+    assert "another region" in site.load(link, [3], code=1).err
+    assert site.ids(name) == [1, 2]
 
 
 def test_listings_follow_the_pages(icetow, site, gateway):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from servers.gateway import HANG_UP, Reply, json_reply
+from servers.gateway import HANG_UP, Reply, json_reply, unless_on_time
 from servers.seaweedfs import ACCESS_KEY, SECRET_KEY
 from support.signatures import is_signed_by
 
@@ -152,7 +152,11 @@ def test_vended_credentials_are_renewed(icetow, site, gateway, s3_server, new_ga
     assert gateway.requests[-1].path.endswith("/credentials")
 
 
-@pytest.mark.parametrize("reply", [HANG_UP, refusal(502), refusal(409)], ids=["lost", "502", "409"])
+@pytest.mark.parametrize(
+    "reply",
+    [HANG_UP, refusal(502), refusal(409), refusal(200), Reply(200, b'{"meta', cut_at=3)],
+    ids=["lost", "502", "409", "200 with an error", "cut"],
+)
 def test_a_commit_that_landed_is_found_whatever_the_answer(site, gateway, reply):
     gateway.answer = lambda r: gateway.forward(r) and reply if is_commit(r) else None
     assert site.ids(site.new_table([1])) == [1]
@@ -167,6 +171,51 @@ def test_a_commit_that_lands_late_finds_its_files(site, gateway):
     (delayed,) = filter(is_commit, gateway.requests)
     gateway.forward(delayed)
     assert site.ids(name) == [1]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [refusal(500), refusal(408), refusal(200), Reply(200, b'{"identifiers": [')],
+    ids=["500", "408", "200 with an error", "garbled"],
+)
+def test_every_read_may_fail_once(icetow, site, gateway, reply):
+    name = site.new_table([])
+    gateway.requests.clear()
+    gateway.answer = lambda request: reply if len(gateway.requests) % 2 else None
+    assert name.split(".")[1] in icetow("ls", site / site.db).out
+
+
+def test_a_throttled_commit_waits_as_long_as_it_is_told(site, gateway):
+    name = site.new_table([])
+    times = []
+
+    def answer(request):
+        if is_commit(request):
+            times.append(time.monotonic())
+            return Reply(429, headers={"Retry-After": "1"}) if len(times) == 1 else None
+
+    gateway.answer = answer
+    site.load(name, [1])
+    assert times[1] - times[0] >= 1 and site.ids(name) == [1]
+
+
+def test_a_commit_that_is_too_large_has_plainly_failed(site, gateway):
+    name = site.new_table([])
+    gateway.answer = lambda request: Reply(413) if is_commit(request) else None
+    assert "413" in site.load(name, [1], code=1).err
+
+
+def test_signed_requests_outlast_a_wrong_clock_and_expired_credentials(icetow, site, gateway):
+    signing = {"rest.sigv4-enabled": "true", "rest.access-key-id": "id"}
+    site.configure({"uri": gateway.url, "rest.secret-access-key": "secret", **signing})
+
+    def answer(request):
+        if len(gateway.requests) == 3:
+            return Reply(403, headers={"x-amzn-ErrorType": "ExpiredTokenException"})
+        return unless_on_time(request, 3600, refusal(403))
+
+    gateway.answer = answer
+    icetow("create", site / f"{site.db}.t", "--schema", "id int")
 
 
 def test_a_server_that_cannot_stage_still_creates_tables(site, gateway):

@@ -1,15 +1,20 @@
 import base64
+import hashlib
+import json
 import os
 import re
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
-from servers.gateway import HANG_UP, Reply, flipped, s3_error
+from servers.gateway import HANG_UP, Reply, flipped, s3_error, unless_on_time
 from servers.seaweedfs import READER_KEY, READER_SECRET
 from support.lake import local_path
+from support.signatures import is_signed_by
 
 MEBIBYTE = 1 << 20
 
@@ -197,6 +202,127 @@ def test_bytes_damaged_on_the_way_up_are_sent_again(icetow, lake, site, gateway,
     gateway.answer = answer
     icetow("migrate", "db.t", site / "db.t")
     assert damaged and [s3_server.read(uri) for uri in data_uris(site)] == [original]
+
+
+def test_a_store_that_ignores_the_md5_is_caught_by_its_etag(icetow, lake, site, gateway, s3_server):
+    original = create_bulky(lake, 1)
+    uploads = []
+
+    def answer(request):
+        if len(request.body) > MEBIBYTE:
+            uploads.append(request)
+            if len(uploads) == 1:
+                return Reply(headers={"ETag": hashlib.md5(flipped(request.body)).hexdigest()})
+
+    gateway.answer = answer
+    icetow("migrate", "db.t", site / "db.t")
+    assert [s3_server.read(uri) for uri in data_uris(site)] == [original]
+
+
+@pytest.mark.parametrize("fault", ["cut", "stalled", "silent", "shortened"])
+def test_every_reply_may_break_off_once(icetow, lake, new_lake, site, gateway, fault):
+    original = create_bulky(lake, 1)
+    icetow("migrate", "db.t", site / "db.t")
+    site.configure({"s3.endpoint": gateway.url, "s3.request-timeout": "0.5"})
+    seen = set()
+
+    def answer(request):
+        reply = gateway.forward(request)
+        if (key := (request.target, request.headers["Range"])) in seen:
+            return reply
+        seen.add(key)
+        if fault == "shortened":  # by a proxy, which then states the new length
+            return replace(reply, body=reply.body[: len(reply.body) // 2])
+        if fault == "cut":
+            return replace(reply, cut_at=len(reply.body) // 2)
+        if len(reply.body) < MEBIBYTE / 2:
+            return reply
+        if fault == "silent":
+            time.sleep(20)
+        return replace(reply, cut_at=len(reply.body) // 2, then_wait=20)
+
+    gateway.answer = answer
+    home = new_lake()
+    icetow("migrate", site / "db.t", home / "db.t", timeout=15)
+    assert [local_path(uri).read_bytes() for uri in data_uris(home)] == [original]
+
+
+def test_a_copy_that_fails_after_its_200_is_repeated(icetow, lake, site, gateway, s3_server):
+    original = create_bulky(lake, 1)
+    icetow("migrate", "db.t", site / "db.t")
+    faults = [s3_error(200, "SlowDown"), Reply(200, b"  \n"), s3_error(200, "AccessDenied")]
+    gateway.answer = lambda r: faults.pop() if r.headers["x-amz-copy-source"] and faults else None
+    assert "s3.server-side-copy" in icetow("migrate", site / "db.t", site / "db.twin", code=1).err
+    icetow("migrate", site / "db.t", site / "db.twin")
+    assert not faults and [s3_server.read(uri) for uri in data_uris(site, "db.twin")] == [original]
+
+
+def test_a_store_that_takes_few_requests_at_a_time_gets_them_all(icetow, lake, site, gateway):
+    lake.create("db.t", {"id": range(40)}, partition_by="id")
+    places = threading.Semaphore(2)
+    refused = []
+
+    def answer(request):
+        if not places.acquire(blocking=False):
+            refused.append(request)
+            return s3_error(503, "SlowDown")
+        try:
+            return gateway.forward(request)
+        finally:
+            places.release()
+
+    gateway.answer = answer
+    icetow("migrate", "db.t", site / "db.t")
+    assert refused and site.ids("db.t") == list(range(40))
+
+
+def test_a_listing_that_fails_after_its_200_is_repeated(icetow, site, gateway):
+    folder = site.table(site.new_table([1])).location()
+    faults = [s3_error(200, "InternalError"), Reply(200, b"<ListBucketResult><Conten"), Reply(200)]
+    gateway.answer = lambda request: faults.pop() if "prefix" in request.query and faults else None
+    assert icetow("count", folder).out == "1\n" and not faults
+
+
+def test_keys_that_xml_cannot_hold_are_listed(icetow, site, gateway, s3_server):
+    name = site.new_table([1], "--location", site.properties["warehouse"] + "/a b+c%41")
+    stray = site.table(name).location() + "/data/bell\a +%20.parquet"
+    s3_server.write(stray, b"left over")
+
+    def age_objects(request):
+        reply = gateway.forward(request)
+        if "prefix" in request.query:
+            reply.body = re.sub(rb"<LastModified>\d+", b"<LastModified>2020", reply.body)
+        return reply
+
+    gateway.answer = age_objects
+    found = icetow("orphans", site / name, "--dry-run", "--json")
+    assert json.dumps(stray) in found.out and data_uris(site, name)[0] not in found.out
+
+
+def test_a_wrong_clock_is_corrected(site, gateway):
+    """The store checks the time too, and allows 15 minutes."""
+    gateway.answer = lambda r: unless_on_time(r, 600, s3_error(403, "RequestTimeTooSkewed"))
+    assert site.ids(site.new_table([1])) == [1]
+
+
+def test_a_bucket_can_be_addressed_by_its_host_name(icetow, site, gateway, s3_server):
+    """libcurl itself takes any name under localhost for the loopback address."""
+    name = site.new_table([1])
+    endpoint = f"localhost:{gateway.port}"
+    site.configure({"s3.endpoint": f"http://{endpoint}", "s3.path-style-access": "false"})
+
+    def answer(request):
+        assert request.headers["Host"] == f"{s3_server.bucket}.{endpoint}"
+        assert is_signed_by(request, s3_server.secret_key, "s3")
+        return Reply(200, s3_server.read(f"s3://{s3_server.bucket}{request.path}"))
+
+    gateway.answer = answer
+    assert icetow("count", site / name).out == "1\n"
+
+
+def test_a_directory_bucket_is_refused_by_name(icetow, site):
+    create = ["create", site / "db.t", "--schema", "id int", "--location", "s3://a--az1--x-s3/t"]
+    assert "directory buckets" in icetow(*create, code=1).err
 
 
 def test_a_wrong_region_is_corrected(site, gateway):

@@ -1,5 +1,6 @@
 """A small HTTP server on loopback: a mock by itself, or a faulty gateway before a real server."""
 
+import calendar
 import contextlib
 import http.client
 import json
@@ -8,6 +9,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from email.message import Message
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
@@ -61,6 +63,14 @@ def json_reply(value, status=200):
 
 def s3_error(status, code, extra=""):
     return Reply(status, f"<Error><Code>{code}</Code>{extra}</Error>".encode())
+
+
+def unless_on_time(request, seconds, refusal):
+    """The refusal, if a server whose clock is so far ahead would find the signature mistimed."""
+    now = time.time() + seconds
+    signed = calendar.timegm(time.strptime(request.headers["X-Amz-Date"], "%Y%m%dT%H%M%SZ"))
+    refusal.headers["Date"] = formatdate(now, usegmt=True)
+    return refusal if abs(now - signed) > 300 else None
 
 
 def flipped(data):

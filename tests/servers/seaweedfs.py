@@ -156,8 +156,9 @@ def run_seaweedfs(folder):
         "-s3.localSocket=s3.sock",
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
+    env = {"WEED_S3_PORT_LANCE": "0"}  # newer versions would take a fixed port
     try:
-        with server_process(command, folder / "seaweedfs.log", [ports["s3.port"]]):
+        with server_process(command, folder / "seaweedfs.log", [ports["s3.port"]], env):
             server = S3Server(f"http://127.0.0.1:{ports['s3.port']}")
             _await_storage(server)
             yield server

@@ -15,9 +15,10 @@ typedef struct {
 typedef struct {
     const glue_state *state;
     const char *region;
+    const char *operation;
     bool changes;
     json_object *body; /* of the last reply */
-    const char *error; /* its exception's name, or "" */
+    ice_aws_exception error;
     bool renewed;
 } exchange;
 
@@ -52,10 +53,26 @@ static ice_status sign(ice_buf *headers, void *context, const ice_http_request *
                         (ice_aws_scope){.region = call->region, .service = "glue"}, err);
 }
 
+static bool failed_with(const exchange *call, const char *exception)
+{
+    return strcmp(call->error.name, exception) == 0;
+}
+
+/* Some calls have no result, and may answer with no body. */
+static bool succeeded(const exchange *call, const ice_http_response *reply)
+{
+    return reply->status == 200 && !*call->error.name &&
+           (json_object_is_type(call->body, json_type_object) ||
+            (call->changes && reply->body.len == 0));
+}
+
 static bool is_ambiguous(const exchange *call, int status)
 {
-    return status >= 500 || strcmp(call->error, "InternalServiceException") == 0 ||
-           strcmp(call->error, "OperationTimeoutException") == 0;
+    return status >= 500 || status == 408 || status / 100 == 2 ||
+           failed_with(call, "InternalServiceException") ||
+           failed_with(call, "OperationTimeoutException") ||
+           ice_starts_with(call->error.name, "RequestTimeout") ||
+           ice_starts_with(call->error.name, "FederationSource"); /* another catalog has acted */
 }
 
 /* Also parses the reply. A change is repeated only after a refusal that proves it undone. */
@@ -66,16 +83,20 @@ static bool should_retry(void *context, const ice_http_response *reply)
     json_object_put(call->body);
     if (ice_json_parse(&call->body, ice_buf_slice(&reply->body), NULL) != ICE_OK)
         call->body = NULL;
-    const char *type = reply->status == 200 ? NULL : ice_json_string(call->body, "__type");
-    call->error = !type ? "" : strchr(type, '#') ? strchr(type, '#') + 1 : type;
-
-    if (strcmp(call->error, "ExpiredTokenException") == 0 && !call->renewed) {
-        ice_aws_forget_credentials(call->state->aws);
-        call->renewed = true;
+    call->error = ice_aws_json_error(reply, call->body);
+    if (succeeded(call, reply))
+        return false;
+    if (!call->renewed && ice_aws_recover(call->state->aws, call->error.name, reply))
+        return call->renewed = true;
+    if (reply->status == 429 || ice_aws_is_throttling(call->error.name) ||
+        failed_with(call, "ResourceNotReadyException"))
         return true;
-    }
-    return reply->status == 429 || strcmp(call->error, "ThrottlingException") == 0 ||
-           (!call->changes && is_ambiguous(call, reply->status));
+    /* Only for an update does this mean that the table has moved on. */
+    if (failed_with(call, "ConcurrentModificationException"))
+        return strcmp(call->operation, "UpdateTable") != 0;
+    bool is_page = reply->status == 200 && reply->body.len && reply->body.data[0] == '<';
+    return !call->changes && is_ambiguous(call, reply->status) && !is_page &&
+           !failed_with(call, "FederationSourceException");
 }
 
 static void blame_endpoint(const glue_state *state, ice_error *err)
@@ -84,7 +105,7 @@ static void blame_endpoint(const glue_state *state, ice_error *err)
                      state->endpoint.setting ? state->endpoint.setting : "the catalog's region");
 }
 
-static ice_status judge(const exchange *call, int status, ice_error *err)
+static ice_status judge(const exchange *call, const ice_http_response *reply, ice_error *err)
 {
     static const struct {
         const char *start;
@@ -99,25 +120,30 @@ static ice_status judge(const exchange *call, int status, ice_error *err)
         {"InvalidSignature", ICE_DENIED},
         {"ExpiredToken", ICE_DENIED},
     };
+    int status = reply->status;
     ice_status rc = status == 401 || status == 403 ? ICE_DENIED : ICE_IO;
 
-    if (status == 200 && (call->changes || json_object_is_type(call->body, json_type_object)))
+    if (succeeded(call, reply))
         return ICE_OK;
     for (size_t i = 0; i < ICE_COUNT(errors); i++)
-        if (ice_starts_with(call->error, errors[i].start))
+        if (ice_starts_with(call->error.name, errors[i].start))
             rc = errors[i].status;
     if (call->changes && is_ambiguous(call, status))
         rc = ICE_UNKNOWN_OUTCOME;
-    if (!*call->error) {
+    if (!*call->error.name) {
         ice_error_format(err, rc, "HTTP %d, and not an answer of Glue's", status);
         blame_endpoint(call->state, err);
         return rc;
     }
     const char *message = ice_json_string(call->body, "Message");
     ice_error_format(err, rc, "Glue answered %d", status);
-    ice_http_quote(err, call->error, (ice_strings){0});
+    ice_http_quote(err, call->error.name, (ice_strings){0});
     ice_aws_explain(err, call->state->aws,
                     message ? message : ice_json_string(call->body, "message"));
+    if (failed_with(call, "ResourceNumberLimitExceededException") &&
+        strcmp(call->operation, "UpdateTable") == 0)
+        ice_error_append(err,
+                         "; delete old versions of tables in Glue, and keep glue.skip-archive on");
     return rc;
 }
 
@@ -127,17 +153,18 @@ static ice_status invoke(json_object **out, const ice_catalog *catalog, const ch
 {
     const glue_state *state = catalog->state;
     const char *account = ice_catalog_setting(catalog, "glue.id");
-    exchange call = {.state = state, .changes = !out};
+    exchange call = {.state = state, .operation = operation, .changes = !out};
     ice_http_response reply = {0};
     ice_buf url = {0};
     ice_buf headers = {0};
     ice_status rc;
 
-    ICE_TRY_ALLOC(input && (!account || ice_json_set_string(input, "CatalogId", account)));
+    ICE_TRY_ALLOC(input && (!account || ice_json_get(input, "CatalogId") ||
+                            ice_json_set_string(input, "CatalogId", account)));
     ICE_TRY(ice_aws_require_region(&call.region, state->aws, err));
     ice_buf_puts(&url, state->endpoint.url ? state->endpoint.url : "https://");
     if (!state->endpoint.url)
-        ice_aws_put_host(&url, "glue", call.region);
+        ice_aws_put_host(&url, state->aws, "glue", call.region);
     ice_buf_putc(&url, '/');
     ice_http_add_header(&headers, "Content-Type", "application/x-amz-json-1.1");
     ice_http_add_header(&headers, "X-Amz-Target", "AWSGlue.%s", operation);
@@ -158,7 +185,7 @@ static ice_status invoke(json_object **out, const ice_catalog *catalog, const ch
     if (rc == ICE_IO)
         blame_endpoint(state, err);
     ICE_TRY(rc);
-    ICE_TRY(judge(&call, reply.status, err));
+    ICE_TRY(judge(&call, &reply, err));
     if (out)
         *out = json_object_get(call.body);
 done:
@@ -284,7 +311,10 @@ static ice_status glue_create_namespace(ice_catalog *catalog, const char *space,
 
     for (size_t i = 0; ok && i < ICE_COUNT(database_fields); i++) {
         const char *value = ice_json_string(properties, database_fields[i].property);
-        ok = !value || ice_json_set_string(database, database_fields[i].field, value);
+        if (value && *value) /* Glue refuses an empty location */
+            ok = strcmp(database_fields[i].field, "Description") == 0
+                     ? ice_glue_set_description(database, value)
+                     : ice_json_set_string(database, database_fields[i].field, value);
         json_object_object_del(parameters, database_fields[i].property);
     }
     if (!ok)
@@ -317,19 +347,30 @@ static ice_status glue_default_location(const char **out, ice_arena *arena, ice_
                                           ice_catalog_setting(catalog, "warehouse"), ".db", err);
 }
 
+/* A request's first fields. `account` may be NULL. */
+static json_object *database_input(const char *account, const char *space)
+{
+    return input_of("CatalogId", account, "DatabaseName", space);
+}
+
 /* The caller puts *out; *pointer lies within it. */
 static ice_status get_table(json_object **out, const char **pointer, ice_catalog *catalog,
-                            ice_ident table, ice_error *err)
+                            const char *account, ice_ident table, ice_error *err)
 {
+    json_object *input = database_input(account, table.space);
     json_object *reply = NULL;
-    ice_status rc = invoke(&reply, catalog, "GetTable",
-                           input_of("DatabaseName", table.space, "Name", table.name), err);
+    ice_status rc = ice_json_set_string(input, "Name", table.name)
+                        ? invoke(&reply, catalog, "GetTable", json_object_get(input), err)
+                        : ice_error_no_memory(err);
 
+    json_object_put(input);
     *out = json_object_get(ice_json_get(reply, "Table"));
     *pointer = ice_json_string(ice_json_get(*out, "Parameters"), "metadata_location");
     json_object_put(reply);
     if (rc == ICE_NOT_FOUND)
         return ice_error_set(err, ICE_NOT_FOUND, "no such table");
+    if (rc == ICE_OK && !*out)
+        return ice_error_set(err, ICE_IO, "Glue's answer lacks the table");
     if (rc == ICE_OK && (!is_iceberg(*out) || !*pointer))
         return ice_error_set(err, ICE_UNSUPPORTED,
                              "not an Iceberg table: its entry in Glue lacks table_type=ICEBERG or "
@@ -344,7 +385,7 @@ static ice_status glue_locate(const char **out, ice_arena *arena, ice_catalog *c
     const char *pointer;
     ice_status rc;
 
-    ICE_TRY(get_table(&entry, &pointer, catalog, table, err));
+    ICE_TRY(get_table(&entry, &pointer, catalog, NULL, table, err));
     ICE_TRY_ALLOC(*out = ice_arena_strdup(arena, pointer));
 done:
     json_object_put(entry);
@@ -355,38 +396,81 @@ static ice_status glue_drop_table(ice_catalog *catalog, ice_ident table, ice_err
 {
     json_object *entry;
     const char *pointer;
-    ice_status rc = get_table(&entry, &pointer, catalog, table, err);
+    ice_status rc = get_table(&entry, &pointer, catalog, NULL, table, err);
+    bool is_link = ice_json_get(entry, "TargetTable") != NULL;
 
     json_object_put(entry);
     ICE_CHECK(rc);
+    if (is_link) /* Glue would drop only the link, and a purge then destroy a table that lives on */
+        return ice_error_set(err, ICE_REFUSED,
+                             "it is a resource link; drop the table that it leads to, or delete "
+                             "the link with `aws glue delete-table`");
     return invoke(NULL, catalog, "DeleteTable",
                   input_of("DatabaseName", table.space, "Name", table.name), err);
 }
 
-static ice_status glue_swap(ice_catalog *catalog, const ice_swap *swap, ice_error *err)
+/* Glue follows a resource link by itself, but does not say whose VersionId it then compares. */
+static ice_status follow_link(const char **account, ice_ident *table, ice_catalog *catalog,
+                              json_object *target, ice_error *err)
+{
+    const char *region = ice_json_string(target, "Region");
+    const char *own;
+
+    ICE_CHECK(ice_aws_require_region(&own, ((glue_state *)catalog->state)->aws, err));
+    *account = ice_json_string(target, "CatalogId");
+    *table = (ice_ident){ice_json_string(target, "DatabaseName"), ice_json_string(target, "Name")};
+    if (!table->space || !table->name || (region && strcmp(region, own) != 0))
+        return ice_error_set(err, ICE_UNSUPPORTED,
+                             "it is a resource link to another region; change the table through "
+                             "a catalog in its own");
+    return ICE_OK;
+}
+
+static ice_status create_table(ice_catalog *catalog, const ice_swap *swap, ice_error *err)
+{
+    ICE_CHECK(check_new_name(catalog, swap->table.name, err));
+    json_object *input = database_input(NULL, swap->table.space);
+    bool ok = ice_json_set(input, "TableInput", ice_glue_table_input(swap, NULL));
+
+    if (!ok)
+        json_object_put(input);
+    return invoke(NULL, catalog, "CreateTable", ok ? input : NULL, err);
+}
+
+static ice_status glue_swap(ice_catalog *catalog, const ice_swap *given, ice_error *err)
 {
     const glue_state *state = catalog->state;
-    json_object *input = input_of("DatabaseName", swap->table.space, NULL, NULL);
+    ice_swap swap = *given;
+    json_object *input = NULL;
     json_object *entry = NULL;
+    json_object *link = NULL;
+    const char *account = NULL;
+    const char *pointer;
     ice_status rc;
 
-    if (swap->expected) {
-        const char *pointer;
-        ICE_TRY(get_table(&entry, &pointer, catalog, swap->table, err));
-        if (strcmp(pointer, swap->expected) != 0)
-            ICE_FAIL(ICE_CONFLICT, "another writer committed first");
-        const char *version = ice_json_string(entry, "VersionId");
-        if (!version)
-            ICE_FAIL(ICE_UNSUPPORTED, "the server gives no VersionId, so no commit would be safe");
-        ICE_TRY_ALLOC(ice_json_set_string(input, "VersionId", version) &&
-                      ice_json_set_bool(input, "SkipArchive",
-                                        ice_aws_flag(state->aws, "glue.skip-archive", NULL, true)));
-    } else {
-        ICE_TRY(check_new_name(catalog, swap->table.name, err));
+    if (!swap.expected)
+        return create_table(catalog, given, err);
+    ICE_TRY(get_table(&entry, &pointer, catalog, NULL, swap.table, err));
+    if (ice_json_get(entry, "TargetTable")) {
+        link = entry;
+        entry = NULL;
+        ICE_TRY(
+            follow_link(&account, &swap.table, catalog, ice_json_get(link, "TargetTable"), err));
+        ICE_TRY(get_table(&entry, &pointer, catalog, account, swap.table, err));
     }
-    ICE_TRY_ALLOC(ice_json_set(input, "TableInput", ice_glue_table_input(swap, entry)));
-    rc = invoke(NULL, catalog, entry ? "UpdateTable" : "CreateTable", json_object_get(input), err);
+    if (strcmp(pointer, swap.expected) != 0)
+        ICE_FAIL(ICE_CONFLICT, "another writer committed first");
+    const char *version = ice_json_string(entry, "VersionId");
+    if (!version || !*version)
+        ICE_FAIL(ICE_UNSUPPORTED, "the server gives no VersionId, so no commit would be safe");
+    input = database_input(account, swap.table.space);
+    ICE_TRY_ALLOC(ice_json_set_string(input, "VersionId", version) &&
+                  ice_json_set_bool(input, "SkipArchive",
+                                    ice_aws_flag(state->aws, "glue.skip-archive", NULL, true)) &&
+                  ice_json_set(input, "TableInput", ice_glue_table_input(&swap, entry)));
+    rc = invoke(NULL, catalog, "UpdateTable", json_object_get(input), err);
 done:
+    json_object_put(link);
     json_object_put(entry);
     json_object_put(input);
     return rc;

@@ -6,8 +6,10 @@
 
 /* Glue's limits, in UTF-16 units. */
 enum {
+    MAX_NAME_UNITS = 255,
     MAX_COMMENT_UNITS = 255,
     MAX_DESCRIPTION_UNITS = 2048,
+    MAX_TYPE_UNITS = 131072,
 };
 
 /* Glue would refuse the whole commit over a long text or a control character. */
@@ -29,6 +31,11 @@ static bool set_fitted(json_object *object, const char *key, const char *text, s
     return ok;
 }
 
+bool ice_glue_set_description(json_object *input, const char *text)
+{
+    return set_fitted(input, "Description", text, MAX_DESCRIPTION_UNITS, true);
+}
+
 static bool carry_over(json_object *to, json_object *from, const char *key)
 {
     json_object *value = ice_json_get(from, key);
@@ -44,12 +51,14 @@ static bool add_column(json_object *columns, const ice_field *field, bool is_cur
 
     ice_hive_type_format(&type, field->type, "timestamp");
     (void)snprintf(id, sizeof id, "%d", field->id);
-    bool ok = !type.failed && ice_json_set_string(column, "Name", field->name) &&
-              ice_json_set_string(column, "Type", ice_buf_text(&type)) &&
-              carry_over(column, before, "Parameters") &&
-              (field->doc && *field->doc
-                   ? set_fitted(column, "Comment", field->doc, MAX_COMMENT_UNITS, false)
-                   : carry_over(column, before, "Comment"));
+    bool ok =
+        !type.failed &&
+        set_fitted(column, "Name", *field->name ? field->name : " ", MAX_NAME_UNITS, false) &&
+        set_fitted(column, "Type", ice_buf_text(&type), MAX_TYPE_UNITS, false) &&
+        carry_over(column, before, "Parameters") &&
+        (field->doc && *field->doc
+             ? set_fitted(column, "Comment", field->doc, MAX_COMMENT_UNITS, false)
+             : carry_over(column, before, "Comment"));
     ice_buf_clear(&type);
 
     json_object *parameters = ok ? ice_json_object_at(column, "Parameters") : NULL;
@@ -116,8 +125,9 @@ static bool set_locations(json_object *descriptor, const ice_metadata *meta)
 static bool fill(json_object *input, const ice_swap *swap, json_object *existing)
 {
     /* TableInput refuses the other fields of a Table. */
-    static const char *const kept[] = {"Description",   "Owner",      "Retention",
-                                       "PartitionKeys", "Parameters", "StorageDescriptor"};
+    static const char *const kept[] = {
+        "Description",      "Owner",         "Retention",  "LastAccessTime",
+        "LastAnalyzedTime", "PartitionKeys", "Parameters", "StorageDescriptor"};
     const char *description = ice_metadata_property(swap->meta, "comment", NULL);
 
     for (size_t i = 0; i < ICE_COUNT(kept); i++)
@@ -127,8 +137,7 @@ static bool fill(json_object *input, const ice_swap *swap, json_object *existing
     json_object *descriptor = ice_json_object_at(input, "StorageDescriptor");
     return ice_json_set_string(input, "Name", swap->table.name) &&
            ice_json_set_string(input, "TableType", "EXTERNAL_TABLE") &&
-           (!description ||
-            set_fitted(input, "Description", description, MAX_DESCRIPTION_UNITS, true)) &&
+           (!description || ice_glue_set_description(input, description)) &&
            ice_json_set_string(parameters, "table_type", "ICEBERG") &&
            ice_json_set_string(parameters, "metadata_location", swap->location) &&
            (!swap->expected ||

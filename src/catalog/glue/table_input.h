@@ -8,4 +8,7 @@
  * own. NULL when memory runs out. */
 json_object *ice_glue_table_input(const ice_swap *swap, json_object *existing);
 
+/* Sets as much of the text as Glue takes. False when memory runs out. */
+bool ice_glue_set_description(json_object *input, const char *text);
+
 #endif

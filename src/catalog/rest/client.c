@@ -8,7 +8,9 @@
 typedef struct {
     ice_rest *rest;
     bool reads;
+    bool wants_answer;
     bool renewed;
+    json_object *answer; /* the last, if it was JSON */
 } exchange;
 
 static ice_status choose_signing(ice_rest *rest, ice_error *err)
@@ -85,15 +87,35 @@ static ice_status sign(ice_buf *headers, void *context, const ice_http_request *
     return ice_aws_sign(headers, rest->aws, request, scope, err);
 }
 
+/* A gateway may cut an answer short, or send an error with 200. */
+static bool is_garbled(const exchange *call, int status)
+{
+    return status / 100 == 2 &&
+           (ice_json_get(call->answer, "error") ||
+            (call->wants_answer && !json_object_is_type(call->answer, json_type_object)));
+}
+
+/* Also parses the reply. A change is repeated only after a refusal that proves it undone. */
 static bool should_retry(void *context, const ice_http_response *reply)
 {
     exchange *call = context;
+    ice_rest *rest = call->rest;
+    int status = reply->status;
 
-    if ((reply->status == 401 || reply->status == 419) && !call->renewed) {
-        call->renewed = true;
-        return ice_rest_forget_token(call->rest);
+    json_object_put(call->answer);
+    if (ice_json_parse(&call->answer, ice_buf_slice(&reply->body), NULL) != ICE_OK)
+        call->answer = NULL;
+    if (status / 100 == 4 && !call->renewed) {
+        call->renewed =
+            rest->aws &&
+            ice_aws_recover(rest->aws, ice_aws_json_error(reply, call->answer).name, reply);
+        call->renewed |= (status == 401 || status == 419) && ice_rest_forget_token(rest);
+        if (call->renewed)
+            return true;
     }
-    return reply->status == 429 || (call->reads && reply->status > 501);
+    bool is_page = reply->body.len && reply->body.data[0] == '<'; /* from another kind of server */
+    return status == 429 ||
+           (call->reads && (ice_http_is_busy(status) || (is_garbled(call, status) && !is_page)));
 }
 
 static ice_status refusal(ice_rest *rest, bool reads, int status, json_object *body, ice_error *err)
@@ -108,7 +130,8 @@ static ice_status refusal(ice_rest *rest, bool reads, int status, json_object *b
         rc = ICE_NOT_FOUND;
     else if (status == 409)
         rc = ICE_CONFLICT;
-    else if (status == 400 || status == 405 || status == 406 || status == 422 || status == 501)
+    else if (status == 400 || status == 405 || status == 406 || status == 413 || status == 415 ||
+             status == 422 || status == 501)
         rc = ICE_REFUSED;
     else if (!reads && status != 429)
         rc = ICE_UNKNOWN_OUTCOME;
@@ -125,11 +148,10 @@ static ice_status refusal(ice_rest *rest, bool reads, int status, json_object *b
 static ice_status exchange_json(json_object **out, ice_rest *rest, const char *method, ice_buf *url,
                                 json_object *body, ice_error *err)
 {
-    exchange call = {.rest = rest, .reads = strcmp(method, "GET") == 0};
+    exchange call = {.rest = rest, .reads = strcmp(method, "GET") == 0, .wants_answer = out};
     const char *text = body ? ice_json_text(body) : "";
     ice_http_response reply = {0};
     ice_buf headers = {0};
-    json_object *answer = NULL;
     ice_status rc;
 
     ice_rest_add_own_headers(&headers, rest);
@@ -153,16 +175,14 @@ static ice_status exchange_json(json_object **out, ice_rest *rest, const char *m
         ICE_FAIL(ICE_UNKNOWN_OUTCOME, "the server's answer was lost: %s", err ? err->message : "");
     ICE_TRY(rc);
 
-    if (ice_json_parse(&answer, ice_buf_slice(&reply.body), NULL) != ICE_OK)
-        answer = NULL;
-    if (reply.status / 100 != 2)
-        ICE_TRY(refusal(rest, call.reads, reply.status, answer, err));
-    if (out && !json_object_is_type(answer, json_type_object))
+    if (reply.status / 100 != 2 || ice_json_get(call.answer, "error"))
+        ICE_TRY(refusal(rest, call.reads, reply.status, call.answer, err));
+    if (is_garbled(&call, reply.status))
         ICE_FAIL(call.reads ? ICE_IO : ICE_UNKNOWN_OUTCOME, "the server's answer is not JSON");
     if (out)
-        *out = json_object_get(answer);
+        *out = json_object_get(call.answer);
 done:
-    json_object_put(answer);
+    json_object_put(call.answer);
     ice_http_response_clear(&reply);
     ice_buf_clear(&headers);
     return rc;

@@ -1,8 +1,11 @@
 #include "catalog/sql/driver.h"
 
 #include <libpq-fe.h>
+#include <poll.h>
 
+#include "base/calendar.h"
 #include "base/dynamic.h"
+#include "catalog/sql/postgres_options.h"
 
 #define LIBPQ(EACH)                                                                                \
     EACH(PQ, clear)                                                                                \
@@ -12,7 +15,11 @@
     EACH(PQ, conninfoFree)                                                                         \
     EACH(PQ, conninfoParse)                                                                        \
     EACH(PQ, errorMessage)                                                                         \
-    EACH(PQ, execParams)                                                                           \
+    EACH(PQ, getResult)                                                                            \
+    EACH(PQ, isBusy)                                                                               \
+    EACH(PQ, sendQueryParams)                                                                      \
+    EACH(PQ, socket)                                                                               \
+    EACH(PQ, consumeInput)                                                                         \
     EACH(PQ, finish)                                                                               \
     EACH(PQ, getisnull)                                                                            \
     EACH(PQ, getvalue)                                                                             \
@@ -33,49 +40,16 @@ static ice_dynamic libpq_file = {
     .names = (const char *const[]){LIBPQ(ICE_DYNAMIC_NAME) NULL},
 };
 
-/* JDBC's names for the options that libpq has too. Its others mean nothing to libpq. */
-static void append_jdbc_option(ice_buf *uri, const char *option, size_t len)
-{
-    static const char *const spellings[][2] = {
-        {"user=", "user="},
-        {"password=", "password="},
-        {"ssl=true", "sslmode=verify-full"},
-        {"sslmode=", "sslmode="},
-        {"sslrootcert=", "sslrootcert="},
-        {"sslcert=", "sslcert="},
-        {"sslkey=", "sslkey="},
-        {"options=", "options="},
-        {"currentSchema=", "options=-csearch_path%3D"},
-        {"connectTimeout=", "connect_timeout="},
-    };
-    for (size_t i = 0; i < ICE_COUNT(spellings); i++) {
-        size_t skip = strlen(spellings[i][0]);
-        if (ice_starts_with(option, spellings[i][0]))
-            ice_buf_printf(uri, "%c%s%.*s", strchr(ice_buf_text(uri), '?') ? '&' : '?',
-                           spellings[i][1], (int)(len - skip), option + skip);
-    }
-}
+enum {
+    POLL_MS = 50,
+    CANCEL_GRACE_MS = 1000, /* an answer within it saves an unknown outcome */
+};
 
-/* From jdbc:postgresql://... or SQLAlchemy's postgresql+driver://... to libpq's spelling. */
-static void append_libpq_uri(ice_buf *out, const char *uri)
-{
-    const char *rest = strstr(uri, "://");
-
-    ice_buf_puts(out, "postgresql://");
-    if (!ice_starts_with(uri, "jdbc:")) {
-        ice_buf_puts(out, rest ? rest + 3 : "");
-        return;
-    }
-    if (!rest)
-        ice_buf_puts(out, "localhost/");
-    rest = rest ? rest + 3 : uri + strlen("jdbc:postgresql:");
-    size_t len = strcspn(rest, "?");
-    ice_buf_append(out, rest, len);
-    for (rest += len; *rest; rest += len) {
-        len = strcspn(++rest, "&");
-        append_jdbc_option(out, rest, len);
-    }
-}
+typedef struct {
+    PGconn *db;
+    ice_runtime *runtime;
+    int64_t answer_timeout_ms;
+} session;
 
 /* libpq quotes pieces of a URI that it cannot parse, and takes the tail of a password that holds
  * an unescaped character for a host or database. Either would show the password. */
@@ -103,56 +77,37 @@ static void ignore_notice(void *context, const char *message)
 static ice_status postgres_connect(void **connection, const ice_catalog *catalog, const char *uri,
                                    bool create, ice_error *err)
 {
-    ice_buf target = {0};
+    ice_postgres_options options = {0};
     PGconn *db = NULL;
     ice_status rc;
 
     (void)create;
     ICE_CHECK(ice_dynamic_load(&libpq_file, err));
-    append_libpq_uri(&target, uri);
-    ICE_TRY(ice_buf_check(&target, err));
-    if (!is_well_formed(ice_buf_text(&target)))
+    ICE_TRY(ice_postgres_find_options(&options, catalog, uri, err));
+    if (!is_well_formed(options.uri))
         ICE_FAIL(ICE_INVALID, "its uri is not like postgresql://user:password@host/database; "
                               "percent-encode any special characters");
 
-    /* The URI comes last, and so beats the rest. */
-    const char *const options[][2] = {
-        {"connect_timeout", "5"},
-        {"tcp_user_timeout", "60000"},
-        {"keepalives_idle", "30"},
-        {"client_encoding", "UTF8"},
-        {"fallback_application_name", "icetow"},
-        {"user", ice_catalog_setting(catalog, "jdbc.user")},
-        {"password", ice_catalog_setting(catalog, "jdbc.password")},
-        {"sslmode",
-         ice_text_equal(ice_catalog_setting(catalog, "jdbc.ssl"), "true") ? "verify-full" : NULL},
-        {"sslmode", ice_catalog_setting(catalog, "jdbc.sslmode")},
-        {"sslrootcert", ice_catalog_setting(catalog, "jdbc.sslrootcert")},
-        {"dbname", ice_buf_text(&target)},
-    };
-    const char *keys[ICE_COUNT(options) + 1] = {0};
-    const char *values[ICE_COUNT(options) + 1] = {0};
-    for (size_t i = 0; i < ICE_COUNT(options); i++) {
-        keys[i] = options[i][0];
-        values[i] = options[i][1];
-    }
-    ICE_TRY_ALLOC(db = libpq.connectdbParams(keys, values, 1));
+    ICE_TRY_ALLOC(db = libpq.connectdbParams(options.keys, options.values, 1));
     if (libpq.status(db) != CONNECTION_OK)
         ICE_FAIL(libpq.connectionUsedPassword(db) ? ICE_DENIED : ICE_IO,
                  "%.*s; check the catalog's uri, jdbc.user and jdbc.password",
                  first_line(libpq.errorMessage(db)), libpq.errorMessage(db));
     libpq.setNoticeProcessor(db, ignore_notice, NULL);
-    *connection = db;
+    session *fresh = malloc(sizeof *fresh);
+    ICE_TRY_ALLOC(*connection = fresh);
+    *fresh = (session){db, catalog->runtime, options.answer_timeout_ms};
     db = NULL;
 done:
     libpq.finish(db);
-    ice_buf_clear(&target);
+    ice_arena_clear(&options.arena);
     return rc;
 }
 
 static void postgres_disconnect(void *connection)
 {
-    libpq.finish(connection);
+    libpq.finish(((session *)connection)->db);
+    free(connection);
 }
 
 static ice_status failure(PGconn *db, const PGresult *result, ice_error *err)
@@ -168,22 +123,65 @@ static ice_status failure(PGconn *db, const PGresult *result, ice_error *err)
         status = ICE_EXISTS;
     else if (strcmp(state, "42501") == 0 || strcmp(state, "25006") == 0)
         status = ICE_DENIED;
-    else if (ice_starts_with(state, "40"))
+    else if (ice_starts_with(state, "40") || strcmp(state, "55P03") == 0) /* a lock's time-out */
         status = ICE_CONFLICT;
     return ice_error_set(err, status, "PostgreSQL: %.*s", first_line(libpq.errorMessage(db)),
                          libpq.errorMessage(db));
 }
 
+/* libpq's own wait has no end, and no ear for an interrupt: a statement may sit behind a lock. */
+static ice_status await_answer(const session *self, bool only_reads, ice_error *err)
+{
+    int64_t began_us = ice_monotonic_us();
+
+    while (libpq.isBusy(self->db)) {
+        struct pollfd watched = {.fd = libpq.socket(self->db), .events = POLLIN};
+        int64_t waited_ms = (ice_monotonic_us() - began_us) / 1000;
+
+        if (waited_ms > CANCEL_GRACE_MS && ice_runtime_check(self->runtime, NULL) != ICE_OK)
+            return ice_error_set(err, only_reads ? ICE_CANCELLED : ICE_UNKNOWN_OUTCOME,
+                                 "interrupted");
+        if (waited_ms > self->answer_timeout_ms)
+            return ice_error_set(err, ICE_UNKNOWN_OUTCOME,
+                                 "PostgreSQL gave no answer for %d s, perhaps for a lock that "
+                                 "another session holds",
+                                 (int)(self->answer_timeout_ms / 1000));
+        if (poll(&watched, 1, POLL_MS) > 0 && !libpq.consumeInput(self->db))
+            return failure(self->db, NULL, err);
+    }
+    return ICE_OK;
+}
+
+/* The last result counts: a statement's own may be followed by its commit's failure. */
+static ice_status execute(PGresult **out, const session *self, const char *sql,
+                          ice_strings parameters, ice_error *err)
+{
+    if (!libpq.sendQueryParams(self->db, sql, (int)parameters.count, NULL, parameters.items, NULL,
+                               NULL, 0))
+        return failure(self->db, NULL, err);
+    for (;;) {
+        ICE_CHECK(await_answer(self, ice_starts_with(sql, "SELECT"), err));
+        PGresult *next = libpq.getResult(self->db);
+        if (!next)
+            return ICE_OK;
+        libpq.clear(*out);
+        *out = next;
+        if (libpq.status(self->db) != CONNECTION_OK)
+            return failure(self->db, next, err);
+    }
+}
+
 static ice_status postgres_run(ice_sql_result *out, void *connection, const char *sql,
                                ice_strings parameters, ice_error *err)
 {
-    PGresult *result = libpq.execParams(connection, sql, (int)parameters.count, NULL,
-                                        parameters.items, NULL, NULL, 0);
-    ice_status rc = ICE_OK;
+    const session *self = connection;
+    PGresult *result = NULL;
+    ice_status rc;
 
+    ICE_TRY(execute(&result, self, sql, parameters, err));
     if (libpq.resultStatus(result) != PGRES_COMMAND_OK &&
         libpq.resultStatus(result) != PGRES_TUPLES_OK)
-        ICE_TRY(failure(connection, result, err));
+        ICE_TRY(failure(self->db, result, err));
     for (int row = 0; row < libpq.ntuples(result); row++) {
         for (int column = 0; column < libpq.nfields(result); column++) {
             const char *cell = NULL;

@@ -12,6 +12,7 @@ enum {
     KEY_BYTES = 512,
     RENEWAL_MARGIN_MS = 5 * 60 * 1000,
     MIN_RENEWAL_GAP_MS = 1000,
+    MAX_CLOCK_ERROR_MS = 4 * 60 * 1000, /* most services allow five minutes */
 };
 
 static const char *s3a_setting(const ice_aws *aws, const char *name)
@@ -174,10 +175,27 @@ ice_status ice_aws_find_endpoint(ice_aws_endpoint *out, ice_arena *arena, const 
     return ice_http_base_url(&out->url, arena, out->url, out->setting, err);
 }
 
-void ice_aws_put_host(ice_buf *out, const char *service, const char *region)
+static bool wants_fips(const ice_aws *aws)
 {
-    ice_buf_printf(out, "%s.%s.amazonaws.com%s", service, region,
-                   ice_starts_with(region, "cn-") ? ".cn" : "");
+    const char *value = ice_config_variable("AWS_USE_FIPS_ENDPOINT");
+    value = value ? value : profile_value(aws, "use_fips_endpoint");
+    return value && strcasecmp(value, "true") == 0;
+}
+
+void ice_aws_put_host(ice_buf *out, const ice_aws *aws, const char *service, const char *region)
+{
+    static const char *const domains[][2] = {
+        {"cn-", "amazonaws.com.cn"},    {"eusc-", "amazonaws.eu"},
+        {"us-iso-", "c2s.ic.gov"},      {"us-isob-", "sc2s.sgov.gov"},
+        {"us-isof-", "csp.hci.ic.gov"}, {"eu-isoe-", "cloud.adc-e.uk"},
+        {"", "amazonaws.com"}};
+    size_t i = 0;
+
+    while (!ice_starts_with(region, domains[i][0]))
+        i++;
+    /* GovCloud's STS has no other endpoint than the FIPS one. */
+    bool fips = wants_fips(aws) && !(ice_starts_with(region, "us-gov-") && !strcmp(service, "sts"));
+    ice_buf_printf(out, "%s%s.%s.%s", service, fips ? "-fips" : "", region, domains[i][1]);
 }
 
 /* Leaves `out` empty if no setting names one. */
@@ -267,16 +285,84 @@ ice_status ice_aws_sign(ice_buf *headers, ice_aws *aws, const ice_http_request *
     pthread_mutex_lock(&aws->lock);
     ice_status rc = renew_if_due(aws, err);
     if (rc == ICE_OK && aws->credentials.key_id)
-        rc = ice_sigv4_sign(headers, &aws->credentials, request, scope, ice_now_ms(), err);
+        rc = ice_sigv4_sign(headers, &aws->credentials, request, scope,
+                            ice_now_ms() + aws->clock_error_ms, err);
     pthread_mutex_unlock(&aws->lock);
     return rc;
 }
 
-void ice_aws_forget_credentials(ice_aws *aws)
+static bool is_among(const char *code, const char *const *codes, size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        if (ice_text_equal(code, codes[i]))
+            return true;
+    return false;
+}
+
+/* It may be written as space#Name:address. */
+ice_aws_exception ice_aws_json_error(const ice_http_response *reply, json_object *body)
+{
+    const char *places[] = {ice_http_header(reply, "x-amzn-ErrorType"),
+                            ice_json_string(body, "__type"), ice_json_string(body, "code"), ""};
+    const char *text = first_of(places, ICE_COUNT(places));
+    ice_aws_exception exception;
+
+    if (text[strcspn(text, "#:")] == '#')
+        text = strchr(text, '#') + 1;
+    (void)snprintf(exception.name, sizeof exception.name, "%.*s", (int)strcspn(text, ":"), text);
+    return exception;
+}
+
+bool ice_aws_is_throttling(const char *code)
+{
+    static const char *const codes[] = {"Throttling",
+                                        "ThrottlingException",
+                                        "ThrottledException",
+                                        "RequestThrottled",
+                                        "RequestThrottledException",
+                                        "TooManyRequestsException",
+                                        "RequestLimitExceeded",
+                                        "LimitExceededException",
+                                        "BandwidthLimitExceeded",
+                                        "PriorRequestNotComplete",
+                                        "SlowDown"};
+    return is_among(code, codes, ICE_COUNT(codes));
+}
+
+/* 0 unless the refusal may be about the time, which services name in many ways, or not at all. */
+static int64_t refusal_time(const char *code, const ice_http_response *reply)
+{
+    static const char *const codes[] = {"InvalidSignatureException", "SignatureDoesNotMatch",
+                                        "RequestExpired", "RequestInTheFuture"};
+    return reply->status == 403 || (reply->status == 400 && is_among(code, codes, ICE_COUNT(codes)))
+               ? ice_http_date(reply, "Date")
+               : 0;
+}
+
+int64_t ice_aws_clock_error(const char *code, const ice_http_response *reply)
+{
+    int64_t theirs = refusal_time(code, reply);
+    int64_t error = theirs - ice_now_ms();
+
+    return theirs && llabs(error) > MAX_CLOCK_ERROR_MS ? error : 0;
+}
+
+bool ice_aws_recover(ice_aws *aws, const char *code, const ice_http_response *reply)
+{
+    static const char *const expiries[] = {"ExpiredToken", "ExpiredTokenException",
+                                           "TokenRefreshRequired", "InvalidToken"};
+    int64_t error = ice_aws_clock_error(code, reply);
+
+    /* Our clock may also have been put right since the last refusal. */
+    bool mistimed = error || (aws->clock_error_ms && refusal_time(code, reply));
+    if (mistimed)
+        aws->clock_error_ms = error;
+    if (!is_among(code, expiries, ICE_COUNT(expiries)))
+        return mistimed;
     pthread_mutex_lock(&aws->lock);
     aws->renew_at_ms = 0;
     pthread_mutex_unlock(&aws->lock);
+    return true;
 }
 
 static bool copy_key_id(char out[KEY_BYTES], ice_aws *aws)

@@ -49,7 +49,7 @@ ICE_RESULT ice_aws_find_endpoint(ice_aws_endpoint *out, ice_arena *arena, const 
                                  const char *service, ice_error *err);
 
 /* Appends AWS's own host for a service, such as glue.eu-west-1.amazonaws.com. */
-void ice_aws_put_host(ice_buf *out, const char *service, const char *region);
+void ice_aws_put_host(ice_buf *out, const ice_aws *aws, const char *service, const char *region);
 bool ice_aws_is_region(const char *text);
 
 /* A client with the proxy, certificates and time-outs that the settings give. */
@@ -65,8 +65,18 @@ typedef struct ice_aws_scope {
 ICE_RESULT ice_aws_sign(ice_buf *headers, ice_aws *aws, const ice_http_request *request,
                         ice_aws_scope scope, ice_error *err);
 
-/* Makes the next request look for credentials again. */
-void ice_aws_forget_credentials(ice_aws *aws);
+/* The name of the exception in a JSON service's reply, or "". `body` may be anything. */
+typedef struct ice_aws_exception {
+    char name[80];
+} ice_aws_exception;
+ice_aws_exception ice_aws_json_error(const ice_http_response *reply, json_object *body);
+
+/* Whether an error's code, which may be NULL, says that the service was too busy to act. */
+bool ice_aws_is_throttling(const char *code);
+
+/* After a refusal: whether the request is worth signing again, because the credentials had expired
+ * and will be looked for anew, or because our clock is wrong and the server's will be used. */
+bool ice_aws_recover(ice_aws *aws, const char *code, const ice_http_response *reply);
 
 /* Whether both sign with one access key. */
 bool ice_aws_same_identity(ice_aws *a, ice_aws *b);

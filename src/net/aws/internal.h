@@ -3,6 +3,7 @@
 #define ICE_NET_AWS_INTERNAL_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/map.h"
 #include "net/aws/aws.h"
@@ -27,7 +28,8 @@ struct ice_aws {
     ice_aws_options options;
     ice_aws_profiles profiles;
     const char *region;
-    pthread_mutex_t lock; /* guards the rest */
+    _Atomic int64_t clock_error_ms; /* what the server's clock is ahead of ours */
+    pthread_mutex_t lock;           /* guards the rest */
     ice_aws_credentials credentials;
     int64_t renew_at_ms;
     ice_error failure; /* of the last search, if it left no usable credentials */
@@ -45,6 +47,9 @@ const char *ice_aws_client_setting(const ice_aws *aws, const char *name);
 
 /* The profile that a setting or AWS_PROFILE names, or NULL. */
 const char *ice_aws_named_profile(const ice_aws *aws);
+
+/* What the clock of a server that refused a request is ahead of ours, or 0 if that was no cause. */
+int64_t ice_aws_clock_error(const char *code, const ice_http_response *reply);
 
 /* Walks the chain of sources. */
 ICE_RESULT ice_aws_find_credentials(ice_aws_credentials *out, const ice_aws *aws, bool renewing,

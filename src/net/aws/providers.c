@@ -107,6 +107,7 @@ static ice_status read_token_file(ice_buf *out, const char *path, ice_error *err
 typedef struct {
     const ice_aws_credentials *credentials;
     const char *region;
+    int64_t clock_error_ms;
 } sts_signer;
 
 static ice_status sign_for_sts(ice_buf *headers, void *context, const ice_http_request *request,
@@ -114,8 +115,25 @@ static ice_status sign_for_sts(ice_buf *headers, void *context, const ice_http_r
 {
     const sts_signer *signer = context;
     return ice_sigv4_sign(headers, signer->credentials, request,
-                          (ice_aws_scope){.region = signer->region, .service = "sts"}, ice_now_ms(),
-                          err);
+                          (ice_aws_scope){.region = signer->region, .service = "sts"},
+                          ice_now_ms() + signer->clock_error_ms, err);
+}
+
+static bool should_ask_sts_again(void *context, const ice_http_response *reply)
+{
+    sts_signer *signer = context;
+    ice_arena arena = {0};
+    const ice_xml *root;
+    const char *code = ice_xml_parse(&root, &arena, ice_buf_slice(&reply->body), NULL) == ICE_OK
+                           ? ice_xml_text(ice_xml_child(root, "Error"), "Code")
+                           : NULL;
+    bool again = ice_http_is_busy(reply->status) || ice_aws_is_throttling(code) ||
+                 ice_text_equal(code, "IDPCommunicationError");
+
+    if (!again && !signer->clock_error_ms)
+        again = (signer->clock_error_ms = ice_aws_clock_error(code, reply)) != 0;
+    ice_arena_clear(&arena);
+    return again;
 }
 
 static void put_role_form(ice_buf *form, const ice_aws_role *role, const char *action,
@@ -168,7 +186,7 @@ static ice_status read_role_reply(ice_aws_credentials *out, ice_arena *arena,
 ice_status ice_aws_assume_role(ice_aws_credentials *credentials, const ice_aws *aws,
                                const ice_aws_role *role, ice_error *err)
 {
-    sts_signer signer = {credentials, aws->region ? aws->region : "us-east-1"};
+    sts_signer signer = {credentials, aws->region ? aws->region : "us-east-1", 0};
     ice_arena arena = {0};
     ice_buf url = {0};
     ice_buf token = {0};
@@ -182,7 +200,7 @@ ice_status ice_aws_assume_role(ice_aws_credentials *credentials, const ice_aws *
     ICE_TRY(ice_aws_find_endpoint(&endpoint, &arena, aws, "sts", err));
     ice_buf_puts(&url, endpoint.url ? endpoint.url : "https://");
     if (!endpoint.url)
-        ice_aws_put_host(&url, "sts", signer.region);
+        ice_aws_put_host(&url, aws, "sts", signer.region);
     ice_buf_putc(&url, '/');
     if (role->token_file)
         ICE_TRY(read_token_file(&token, role->token_file, err));
@@ -198,6 +216,7 @@ ice_status ice_aws_assume_role(ice_aws_credentials *credentials, const ice_aws *
                                 .idempotent = true,
                                 .limit = MAX_REPLY_BYTES,
                                 .sign = role->token_file ? NULL : sign_for_sts,
+                                .retry = should_ask_sts_again,
                                 .context = &signer};
     ICE_TRY(ice_aws_new_http(&http, aws, err));
     ICE_TRY(ice_http_send(&reply, http, &request, err));

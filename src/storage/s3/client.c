@@ -202,6 +202,9 @@ static ice_status set_address(ice_s3_client *client, ice_error *err)
 
     if (!*bucket || strpbrk(bucket, "@:"))
         return ice_error_set(err, ICE_INVALID, "an S3 location must be like s3://bucket/key");
+    if (ice_ends_with(bucket, "--x-s3") || ice_ends_with(bucket, ".mrap"))
+        return ice_error_set(err, ICE_UNSUPPORTED,
+                             "directory buckets and multi-region access points are not supported");
     ICE_CHECK(ice_aws_find_endpoint(&client->endpoint, &client->arena, aws, "s3", err));
     if (ice_text_equal(client->endpoint.url, "https://s3.amazonaws.com"))
         client->endpoint = (ice_aws_endpoint){0};

@@ -1,7 +1,6 @@
 #include "storage/s3/s3.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 enum {
     TAIL_BYTES = 256 << 10, /* holds most Parquet footers, and the whole of a small file */
@@ -32,6 +31,16 @@ ice_status ice_s3_head(int64_t *size, ice_s3_call *call, ice_s3_client *client, 
     return ICE_OK;
 }
 
+/* From the reply to a range; negative if it does not say. */
+static int64_t whole_size(const ice_http_response *reply)
+{
+    const char *range = ice_http_header(reply, "Content-Range");
+    const char *total = range ? strchr(range, '/') : NULL;
+    int64_t size;
+
+    return total && ice_text_to_int(&size, total + 1) ? size : ICE_SIZE_UNKNOWN;
+}
+
 /* Gets the object's last bytes into `call`, and its size with them. */
 static ice_status get_tail(int64_t *size, ice_s3_call *call, ice_s3_client *client, ice_error *err)
 {
@@ -47,11 +56,8 @@ static ice_status get_tail(int64_t *size, ice_s3_call *call, ice_s3_client *clie
         return ice_s3_head(size, call, client, err);
     }
     ICE_CHECK(rc);
-    const char *range = ice_http_header(&call->reply, "Content-Range");
-    const char *total = range ? strchr(range, '/') : NULL;
-    *size = (int64_t)call->reply.body.len;
-    if (call->reply.status == 206 && (!total || !ice_text_to_int(size, total + 1) ||
-                                      ICE_MIN(*size, TAIL_BYTES) != (int64_t)call->reply.body.len))
+    *size = call->reply.status == 206 ? whole_size(&call->reply) : (int64_t)call->reply.body.len;
+    if (ICE_MIN(*size, TAIL_BYTES) != (int64_t)call->reply.body.len)
         return ice_error_set(err, ICE_IO, "the server sent another range than we asked for");
     return ICE_OK;
 }
@@ -73,7 +79,6 @@ ice_status ice_s3_stat(ice_file_info *out, ice_store *store, const char *uri, ic
 {
     ice_s3_call call = {.key = ice_s3_key(uri)};
     ice_s3_client *client;
-    struct tm modified = {0};
 
     ICE_CHECK(ice_s3_find_client(&client, store, uri, err));
     *out = (ice_file_info){0};
@@ -84,9 +89,7 @@ ice_status ice_s3_stat(ice_file_info *out, ice_store *store, const char *uri, ic
         ice_s3_call_clear(&call);
         rc = get_tail(&out->size, &call, client, err);
     }
-    const char *date = ice_http_header(&call.reply, "Last-Modified");
-    if (date && strptime(date, "%a, %d %b %Y %H:%M:%S", &modified))
-        out->modified_ms = (int64_t)timegm(&modified) * 1000;
+    out->modified_ms = ice_http_date(&call.reply, "Last-Modified");
     ice_s3_call_clear(&call);
     return rc;
 }
@@ -196,7 +199,9 @@ static ice_status read_piece(void *context, size_t index, int worker, ice_error 
     /* Some servers ignore If-Match. */
     const char *range = ice_http_header(&call.reply, "Content-Range");
     const char *etag = ice_http_header(&call.reply, "ETag");
-    if (etag && object->etag && strcmp(etag, object->etag) != 0)
+    int64_t size = whole_size(&call.reply);
+    if ((etag && object->etag && strcmp(etag, object->etag) != 0) ||
+        (size >= 0 && size != object->size))
         ICE_FAIL(ICE_IO, "the object changed while it was being read");
     if (call.reply.received != call.limit ||
         (range ? strtoll(range + strcspn(range, " "), NULL, 10) : 0) != first)

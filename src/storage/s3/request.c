@@ -12,6 +12,7 @@ typedef struct {
     ice_s3_client *client;
     ice_s3_call *call;
     char region[sizeof((ice_s3_client *)0)->region];
+    ice_s3_digest sent; /* the body's MD5 */
 } exchange;
 
 void ice_s3_call_clear(ice_s3_call *call)
@@ -42,7 +43,7 @@ static void put_url(ice_buf *url, const exchange *current)
         ice_buf_printf(url, "%s.", client->bucket);
     ice_buf_puts(url, host);
     if (!client->endpoint.url)
-        ice_aws_put_host(url, "s3", current->region);
+        ice_aws_put_host(url, client->aws, "s3", current->region);
     if (client->path_style) {
         ice_buf_putc(url, '/');
         ice_http_escape(url, ice_slice_of(client->bucket), false);
@@ -78,6 +79,40 @@ static bool code_is(const ice_s3_call *call, const char *const *codes)
 
 #define CODE_IS(call, ...) code_is(call, (const char *const[]){__VA_ARGS__, NULL})
 
+/* Some stores take Content-MD5 without checking it. Their ETag still tells what they got. */
+static bool arrived_damaged(const exchange *current)
+{
+    const ice_s3_call *call = current->call;
+
+    if (call->reply.status / 100 != 2 || !carries_object(call) ||
+        !ice_s3_lacks_tls(current->client))
+        return false;
+    ice_s3_digest stored = ice_s3_plain_etag(current->client, &call->reply);
+    return stored.hash && stored.parts == 0 &&
+           memcmp(stored.bytes, current->sent.bytes, ICE_S3_MD5_BYTES) != 0;
+}
+
+/* A proxy that loses the end of a body may pass the rest on as if it were whole. */
+static bool is_short_of_its_range(const ice_http_response *reply)
+{
+    const char *range = reply->status == 206 ? ice_http_header(reply, "Content-Range") : NULL;
+    size_t got = reply->received + reply->body.len;
+    char *dash;
+
+    if (!range)
+        return false;
+    uint64_t first = strtoull(range + strcspn(range, " "), &dash, 10);
+    return *dash == '-' && got <= strtoull(dash + 1, NULL, 10) - first;
+}
+
+/* As opposed to a page from a server that is not S3. */
+static bool began_to_answer(const ice_s3_call *call)
+{
+    const ice_buf *body = &call->reply.body;
+    return strcmp(call->method, "GET") != 0 || body->len == 0 ||
+           memmem(body->data, body->len, call->answer, strlen(call->answer));
+}
+
 /* Also parses the reply. A slow request gets its 200 early, and may fail after all. */
 static bool should_retry(void *context, const ice_http_response *reply)
 {
@@ -87,17 +122,20 @@ static bool should_retry(void *context, const ice_http_response *reply)
     call->xml = NULL;
     call->code = NULL;
     if (ok && !call->answer)
-        return false;
+        return arrived_damaged(context) ||
+               (strcmp(call->method, "GET") == 0 && is_short_of_its_range(reply));
     if (ice_xml_parse(&call->xml, &call->arena, ice_buf_slice(&reply->body), NULL) == ICE_OK &&
         strcmp(call->xml->name, "Error") == 0)
         call->code = ice_xml_text(call->xml, "Code");
-    return reply->status == 429 || (reply->status >= 500 && reply->status != 501) ||
-           (ok && strcmp(call->method, "GET") != 0 && !call->xml) ||
-           CODE_IS(call, "InternalError", "SlowDown", "ServiceUnavailable", "RequestTimeout",
-                   "BadDigest", "IncompleteBody", "OperationAborted", "ConditionalRequestConflict");
+    return ice_http_is_busy(reply->status) || (ok && !call->xml && began_to_answer(call)) ||
+           ice_aws_is_throttling(call->code) ||
+           CODE_IS(call, "InternalError", "ServiceUnavailable", "RequestTimeout",
+                   "XAmzContentSHA256Mismatch", "BadDigest", "IncompleteBody", "OperationAborted",
+                   "ConditionalRequestConflict");
 }
 
-/* Takes the server's word for the bucket's region, or new credentials; true if it did. */
+/* Takes the server's word for the bucket's region or the time, or new credentials; true if it did.
+ */
 static bool adapt(exchange *current)
 {
     const ice_s3_call *call = current->call;
@@ -106,13 +144,10 @@ static bool adapt(exchange *current)
 
     if (call->reply.status / 100 == 2)
         return false;
-    if (CODE_IS(call, "ExpiredToken", "TokenRefreshRequired", "InvalidToken")) {
-        ice_aws_forget_credentials(client->aws);
-        return true;
-    }
+    bool recovered = ice_aws_recover(client->aws, call->code, &call->reply);
     region = region ? region : ice_xml_text(call->xml, "Region");
     if (call->reply.status > 400 || !ice_aws_is_region(region) || !strcmp(region, current->region))
-        return false;
+        return recovered;
     pthread_mutex_lock(&client->lock);
     (void)snprintf(client->region, sizeof client->region, "%s", region);
     pthread_mutex_unlock(&client->lock);
@@ -158,14 +193,13 @@ static ice_status judge(const ice_s3_call *call, ice_s3_client *client, ice_erro
     return rc;
 }
 
-static ice_status add_digest(ice_s3_call *call, ice_error *err)
+static ice_status add_digest(uint8_t *md5, ice_s3_call *call, ice_error *err)
 {
-    uint8_t md5[ICE_S3_MD5_BYTES];
     uint8_t text[32];
 
     if (!EVP_Digest(call->body.data, call->body.len, md5, NULL, EVP_md5(), NULL))
         return ice_error_set(err, ICE_UNSUPPORTED, "OpenSSL gives no MD5 to checksum uploads with");
-    EVP_EncodeBlock(text, md5, sizeof md5);
+    EVP_EncodeBlock(text, md5, ICE_S3_MD5_BYTES);
     ice_http_add_header(&call->headers, "Content-MD5", "%s", (const char *)text);
     return ICE_OK;
 }
@@ -182,7 +216,7 @@ ice_status ice_s3_send(ice_s3_call *call, ice_s3_client *client, ice_error *err)
     if (call->key && !*call->key) /* the request would address the bucket itself */
         return ice_error_set(err, ICE_NO_FILE, "it is a bucket, not an object");
     if (call->body.len)
-        ICE_CHECK(add_digest(call, err));
+        ICE_CHECK(add_digest(current.sent.bytes, call, err));
     if (ice_aws_flag(client->aws, "s3.requester-pays", "requester.pays.enabled", false))
         ice_http_add_header(&call->headers, "x-amz-request-payer", "requester");
     for (int round = 0; round == 0 || (round <= MAX_ADAPTATIONS && adapt(&current)); round++) {
@@ -208,6 +242,9 @@ ice_status ice_s3_send(ice_s3_call *call, ice_s3_client *client, ice_error *err)
             blame_endpoint(client, err);
         ICE_TRY(rc);
     }
+    if (arrived_damaged(&current))
+        ICE_FAIL(ICE_IO, "the store's ETag does not match the bytes that were sent; try again, or "
+                         "set s3.etag-is-md5=false if its ETags are not MD5s");
     rc = judge(call, client, err);
 done:
     ice_buf_clear(&url);

@@ -29,6 +29,7 @@ static ice_status request_page(ice_s3_call *call, listing *list, ice_error *err)
 {
     *call = (ice_s3_call){.method = "GET", .answer = "ListBucketResult"};
     ice_http_add_parameter(&call->query, 0, "prefix", list->prefix);
+    ice_http_add_parameter(&call->query, '&', "encoding-type", "url");
     if (!list->recursive)
         ice_http_add_parameter(&call->query, '&', "delimiter", "/");
     if (!list->v1)
@@ -72,8 +73,25 @@ static ice_status visit_entry(listing *list, const ice_xml *entry, const char *k
     return list->visit(list->context, ice_buf_text(&list->uri), &info, err);
 }
 
-static ice_status visit_page(listing *list, const ice_xml *page, ice_error *err)
+/* XML cannot hold every key, so a server that knows how sends them encoded, as in a form. */
+static ice_status read_key(const char **out, ice_s3_call *page, bool encoded, const char *text,
+                           ice_error *err)
 {
+    *out = text;
+    if (!text || !encoded)
+        return ICE_OK;
+    char *key = ice_arena_strdup(&page->arena, text);
+    ICE_CHECK_ALLOC(*out = key);
+    size_t len = ice_http_unescape(key);
+    if (len != strlen(key)) /* it would pass for a shorter key, which may be another object's */
+        return ice_error_set(err, ICE_UNSUPPORTED, "the key %s holds a NUL", text);
+    return ICE_OK;
+}
+
+static ice_status visit_page(listing *list, ice_s3_call *call, ice_error *err)
+{
+    const ice_xml *page = call->xml;
+    bool encoded = ice_text_equal(ice_xml_text(page, "EncodingType"), "url");
     const char *last = NULL;
 
     for (const ice_xml *entry = page->children; entry; entry = entry->next) {
@@ -83,6 +101,7 @@ static ice_status visit_page(listing *list, const ice_xml *page, ice_error *err)
                               : NULL;
         if (!key)
             continue;
+        ICE_CHECK(read_key(&key, call, encoded, key, err));
         ICE_CHECK(visit_entry(list, entry, key, err));
         last = !last || strcmp(key, last) > 0 ? key : last;
     }
@@ -95,7 +114,7 @@ static ice_status visit_page(listing *list, const ice_xml *page, ice_error *err)
     const char *next = ice_xml_text(page, "NextContinuationToken");
     list->v1 |= !next || !*next;
     if (list->v1)
-        next = ice_xml_text(page, "NextMarker");
+        ICE_CHECK(read_key(&next, call, encoded, ice_xml_text(page, "NextMarker"), err));
     if (!next || !*next)
         next = last;
     if (!next || strcmp(next, ice_buf_text(&list->position)) == 0)
@@ -120,7 +139,7 @@ static ice_status s3_list(ice_store *store, const char *folder, bool recursive, 
         ice_s3_call_clear(&call);
         ICE_TRY(ice_runtime_check(store->runtime, err));
         ICE_TRY(request_page(&call, &list, err));
-        ICE_TRY(visit_page(&list, call.xml, err));
+        ICE_TRY(visit_page(&list, &call, err));
     } while (list.position.len);
 done:
     ice_s3_call_clear(&call);

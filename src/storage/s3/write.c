@@ -151,6 +151,15 @@ static void add_copy_source(ice_buf *headers, const ice_input *input)
     ice_buf_clear(&path);
 }
 
+static ice_status explain_copy(ice_status rc, ice_error *err)
+{
+    if (rc == ICE_EXISTS)
+        return ice_error_set(err, ICE_IO, "its source changed while it was being copied");
+    if (rc == ICE_DENIED || rc == ICE_UNSUPPORTED) /* as between regions, through a VPC endpoint */
+        ice_error_append(err, "; if the store cannot copy it, set s3.server-side-copy=false");
+    return rc;
+}
+
 static ice_status read_part(uint8_t **out, size_t *index, part_run *run, ice_error *err)
 {
     upload *up = run->output->state;
@@ -203,9 +212,7 @@ static ice_status send_part(void *context, size_t index, int worker, ice_error *
     ice_http_add_parameter(&call.query, '&', "uploadId", up->upload_id);
     ice_s3_add_headers(&call, &up->client->key_headers);
     rc = ice_s3_send(&call, up->client, err);
-    if (rc == ICE_EXISTS)
-        ICE_FAIL(ICE_IO, "its source changed while it was being copied");
-    ICE_TRY(rc);
+    ICE_TRY(run->on_server ? explain_copy(rc, err) : rc);
 
     const char *etag =
         call.xml ? ice_xml_text(call.xml, "ETag") : ice_http_header(&call.reply, "ETag");
@@ -404,10 +411,7 @@ static ice_status put_object(ice_s3_call *call, upload *up, ice_error *err)
     if (up->whole_copy.len) {
         call->answer = "CopyObjectResult";
         ice_s3_add_headers(call, &up->whole_copy);
-        ice_status rc = ice_s3_send(call, up->client, err);
-        return rc == ICE_EXISTS
-                   ? ice_error_set(err, ICE_IO, "its source changed while it was being copied")
-                   : rc;
+        return explain_copy(ice_s3_send(call, up->client, err), err);
     }
     call->body = ice_buf_slice(&up->pending);
     call->metered = up->copied;
