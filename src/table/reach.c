@@ -1,6 +1,7 @@
 #include "table/reach.h"
 
 #include <pthread.h>
+#include <xxhash.h>
 
 #include "base/uri.h"
 
@@ -15,6 +16,15 @@ typedef struct walk {
     ice_arena scratch;
 } walk;
 
+/* May point into `room`. */
+static ice_slice key_of(XXH128_hash_t *room, const ice_reach *reach, const char *canonical)
+{
+    if (!reach->hashes_keys)
+        return ice_slice_of(canonical);
+    *room = XXH3_128bits(canonical, strlen(canonical));
+    return ICE_KEY(*room);
+}
+
 /* Sets *out to the file's record if it is new, and otherwise to NULL. */
 static ice_status reach_file(ice_reached **out, walk *w, ice_file_kind kind, const char *path,
                              int64_t size, ice_error *err)
@@ -23,14 +33,16 @@ static ice_status reach_file(ice_reached **out, walk *w, ice_file_kind kind, con
     ice_arena_reset(&w->scratch);
     const char *uri = ice_table_resolve(&w->scratch, w->table, path);
     ICE_CHECK_ALLOC(uri && (uri = ice_uri_canonical(&w->scratch, uri)));
-    ice_map_entry *slot = ice_map_insert(&w->reach->files, ice_slice_of(uri), NULL);
+    XXH128_hash_t room;
+    ice_map_entry *slot = ice_map_insert(&w->reach->files, key_of(&room, w->reach, uri), NULL);
     ICE_CHECK_ALLOC(slot);
     if (slot->value)
         return ICE_OK;
 
     ice_reached *file = ICE_ARENA_NEW(&w->reach->arena, ice_reached, 1);
-    const char *kept = strcmp(path, uri) == 0 ? (const char *)slot->key.data
-                                              : ice_arena_strdup(&w->reach->arena, path);
+    const char *kept = !w->reach->hashes_keys && strcmp(path, uri) == 0
+                           ? (const char *)slot->key.data
+                           : ice_arena_strdup(&w->reach->arena, path);
     ICE_CHECK_ALLOC(file && kept);
     *file = (ice_reached){.kind = kind, .path = kept, .size = size, .record_count = ICE_NONE};
     slot->value = *out = file;
@@ -194,12 +206,19 @@ ice_status ice_reach_check_certain(const ice_reach *reach, ice_error *err)
                          reach->doubted->manifest_list);
 }
 
+const ice_map_entry *ice_reach_entry(const ice_reach *reach, const char *canonical)
+{
+    XXH128_hash_t room;
+    return ice_map_find(&reach->files, key_of(&room, reach, canonical));
+}
+
 ice_status ice_reach_find(const ice_reached **out, const ice_reach *reach, const char *uri,
                           ice_error *err)
 {
     ice_arena arena = {0};
     const char *key = ice_uri_canonical(&arena, uri);
-    *out = key ? ice_map_get(&reach->files, ice_slice_of(key)) : NULL;
+    const ice_map_entry *entry = key ? ice_reach_entry(reach, key) : NULL;
+    *out = entry ? entry->value : NULL;
     ice_arena_clear(&arena);
     return key ? ICE_OK : ice_error_no_memory(err);
 }

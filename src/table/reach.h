@@ -32,6 +32,9 @@ typedef struct ice_reached {
 typedef struct ice_reach {
     ice_map files;
     const ice_snapshot *doubted; /* one whose manifest list may be cut short */
+    /* If set at the start, keys are hashes of those URIs. That spares a second copy of each path
+     * whose recorded spelling is not the canonical one, such as s3a://. */
+    bool hashes_keys;
     ice_arena arena;
 } ice_reach;
 
@@ -54,6 +57,9 @@ ICE_RESULT ice_reach_walk(ice_reach *out, const ice_table *table, const ice_reac
 
 /* ICE_CORRUPT if the walk has a doubt. Call it before deleting what was not reached. */
 ICE_RESULT ice_reach_check_certain(const ice_reach *reach, ice_error *err);
+
+/* NULL if that canonical URI was not reached. */
+const ice_map_entry *ice_reach_entry(const ice_reach *reach, const char *canonical);
 
 /* Looks up a resolved URI in any spelling; *out is NULL if it was not reached. */
 ICE_RESULT ice_reach_find(const ice_reached **out, const ice_reach *reach, const char *uri,

@@ -229,5 +229,5 @@ void ice_attempt_reset(ice_attempt *a, ice_session *session)
 {
     ice_metadata_free(a->published);
     ice_migration_clear(&a->migration);
-    *a = (ice_attempt){session, .migration.lock = PTHREAD_MUTEX_INITIALIZER};
+    *a = (ice_attempt){session, .migration = ice_migration_blank()};
 }

@@ -126,7 +126,7 @@ ice_status ice_migration_find(ice_migrated_file **out, ice_arena *scratch, const
 {
     const char *uri = ice_table_resolve(scratch, m->source, path);
     ICE_CHECK_ALLOC(uri && (uri = ice_uri_canonical(scratch, uri)));
-    const ice_map_entry *entry = ice_map_find(&m->reached.files, ice_slice_of(uri));
+    const ice_map_entry *entry = ice_reach_entry(&m->reached, uri);
     *out = entry ? &m->files[entry - m->reached.files.entries.items] : NULL;
     return ICE_OK;
 }
@@ -158,6 +158,13 @@ ice_status ice_migration_mode(ice_write_mode *out, const ice_migration *m,
                          target, file->source->path);
 }
 
+ice_migration ice_migration_blank(void)
+{
+    return (ice_migration){.reached.hashes_keys = true,
+                           .published.hashes_keys = true,
+                           .lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
 void ice_migration_clear(ice_migration *m)
 {
     ice_reach_clear(&m->reached);
@@ -166,5 +173,4 @@ void ice_migration_clear(ice_migration *m)
     ice_table_free(m->source);
     ice_table_free(m->target);
     ice_arena_clear(&m->arena);
-    *m = (ice_migration){.lock = PTHREAD_MUTEX_INITIALIZER};
 }

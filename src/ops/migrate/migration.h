@@ -26,14 +26,12 @@ typedef struct ice_migrated_file {
     const ice_data_file *rewritten; /* a position delete file's new offsets and column sizes */
 } ice_migrated_file;
 
-/* Starts as {0} with `lock` initialised. */
 typedef struct ice_migration {
     ice_table *source;
     ice_table *target;    /* NULL on the first run, and when staging */
     ice_storage *storage; /* where files are written */
     ice_path_map paths;
-    /* If set, only files that change are written, and here instead of below the one rule's target.
-     */
+    /* If set, only files with paths in them are written: here, not below the one rule's target. */
     const char *staging;
     bool location_is_empty;
 
@@ -47,6 +45,7 @@ typedef struct ice_migration {
     ice_arena arena;
 } ice_migration;
 
+ice_migration ice_migration_blank(void);
 void ice_migration_clear(ice_migration *m);
 
 /* Fills `files` from `reached`, and refuses any that has no place of its own. */

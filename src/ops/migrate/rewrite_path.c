@@ -384,7 +384,8 @@ static ice_status make_plan(rewrite_plan *self, const ice_rewrite_path_options *
 {
     const char *from = options->source_prefix, *to = options->target_prefix;
 
-    self->migration.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    self->migration = ice_migration_blank();
+    self->copied.hashes_keys = self->migration.reached.hashes_keys;
     if (!from || !*from || !to || !*to)
         return ice_error_set(err, ICE_INVALID, "the %s prefix is empty",
                              from && *from ? "target" : "source");
