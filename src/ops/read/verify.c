@@ -1,6 +1,6 @@
 /* Each side is read by itself, into a count and a sum of row hashes for each group. Sums do not
  * depend on the order of rows or files, and tell a doubled row from a single one. */
-#include "icetow/verify.h"
+#include "ops/read/verify.h"
 
 #include "base/calendar.h"
 #include "column/text_column.h"
@@ -235,8 +235,8 @@ static void conclude(comparison *self)
         ice_report_set_summary(report, "Neither %s nor %s has a row to compare.", a, b);
 }
 
-ice_status ice_verify(ice_report **out, ice_session *session, const ice_verify_options *options,
-                      ice_error *err)
+ice_status ice_verify_table(ice_report **out, ice_session *session,
+                            const ice_verify_options *options, ice_error *err)
 {
     comparison self = {.report = ice_report_new(), .zone_is_set = session->zone_name != NULL};
     const ice_type *schemas[2], *shapes[2];
