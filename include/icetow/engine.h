@@ -9,7 +9,7 @@ typedef struct ice_engine_options {
     const char *name;         /* "local", which is this process, or "spark" */
     const char *master;       /* such as "yarn"; else spark.master */
     const char *spark_submit; /* else $SPARK_HOME/bin/spark-submit, else the one on PATH */
-    const char *program;      /* the icetow command that executors run; else the one on PATH */
+    const char *bundler;      /* icetow-bundle; else the one beside this program or on PATH */
     int64_t tasks;            /* how many shards to make; else chosen from the files' sizes */
 } ice_engine_options;
 

@@ -10,7 +10,6 @@ ice_engine_options cli_engine(const cli_call *call)
     return (ice_engine_options){.name = cli_text(call, "engine"),
                                 .master = cli_text(call, "master"),
                                 .spark_submit = cli_text(call, "spark-submit"),
-                                .program = "/proc/self/exe",
                                 .tasks = cli_number(call, "tasks", 0)};
 }
 

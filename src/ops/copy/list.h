@@ -80,6 +80,9 @@ ICE_RESULT ice_copy_list_failure(const char **out, ice_arena *arena, const ice_c
 ICE_RESULT ice_copy_list_read(ice_copy_list *list, ice_storage *storage, const char *uri,
                               ice_error *err);
 
+/* Whether a plan's line could have this name, in quotes. */
+bool ice_copy_plan_can_hold(const char *name);
+
 /* clashes.c: marks repeated lines. Two sources for one target, a target that is also a source, and
  * any mention of `reserved`, which may be NULL, are ICE_BAD_VALUE. */
 ICE_RESULT ice_copy_list_check(ice_copy_list *list, const char *reserved, ice_error *err);
@@ -96,8 +99,8 @@ ICE_RESULT ice_copy_list_survey(ice_copy_list *list, ice_copy_side side, ice_cop
  * it. NULL when memory runs out. */
 uint32_t *ice_copy_list_by_size(const ice_copy_list *list);
 
-/* Each line's shard, from 0, such that shards hold about as many bytes. It follows from the lines
- * and their sizes alone. The caller frees it. NULL when memory runs out. */
+/* Each pending line's shard, from 0, such that shards hold about as many bytes. It follows from the
+ * lines and their sizes alone. The caller frees it. NULL when memory runs out. */
 uint32_t *ice_copy_list_split(const ice_copy_list *list, uint32_t shard_count);
 
 /* run.c */

@@ -38,13 +38,13 @@ static char *trim(char *text)
     return text;
 }
 
-/* Undoes CSV's quoting in place, with Spark's \" as well as "". Returns what follows the field, or
- * NULL if it never ends. */
+/* Undoes CSV's quoting in place, with Spark's backslashes as well as "". Returns what follows the
+ * field, or NULL if it never ends. */
 static char *unquote(char *field)
 {
     char *to = field;
     for (char *at = field + 1; *at; *to++ = *at++) {
-        if ((*at == '"' || *at == '\\') && at[1] == '"') {
+        if ((*at == '\\' && (at[1] == '"' || at[1] == '\\')) || (*at == '"' && at[1] == '"')) {
             at++;
         } else if (*at == '"') {
             *to = 0;
@@ -133,6 +133,13 @@ static ice_status check_name(const char *name, const char *side, ice_error *err)
     if (strchr(name, '@'))
         return malformed("the %s %s", side, problem);
     return malformed("the %s '%s' %s", side, ice_text_excerpt(ice_slice_of(name)).text, problem);
+}
+
+bool ice_copy_plan_can_hold(const char *name)
+{
+    ice_slice text = ice_slice_of(name);
+    return text.len < MAX_LINE_BYTES / 4 - 2 && ice_utf8_valid_prefix(text) == text.len &&
+           check_name(name, "", NULL) == ICE_OK;
 }
 
 static ice_status add_line(reader *r, ice_error *err)

@@ -55,7 +55,7 @@ uint32_t *ice_copy_list_split(const ice_copy_list *list, uint32_t shard_count)
         heap[i].shard = i;
     for (size_t i = 0; shards && i < list->lines.count; i++) {
         const ice_copy_line *line = &list->lines.items[order[i]];
-        if (line->repeats)
+        if (line->repeats || line->outcome != ICE_COPY_PENDING)
             continue;
         shards[order[i]] = heap->shard;
         /* The extra byte spreads empty files too. */
