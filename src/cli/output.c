@@ -293,6 +293,8 @@ int cli_run_plan(cli_call *call, ice_plan *plan)
 
     if (cli_flag(call, "dry-run")) {
         code = show_report(call, ice_plan_report(plan));
+        if (ice_report_found_problem(ice_plan_report(plan)))
+            code = CLI_EXIT_FAILED;
         if (!call->json)
             cli_say("this was a dry run, and nothing was changed");
     } else {

@@ -11,7 +11,7 @@ import pytest
 from servers.spark_cluster import descendants
 from support.copying import contents, make_files, read_status, wait_for, write_plan
 from support.hadoop import QUICK_START, Hdfs
-from support.kerberos import Realm
+from support.kerberos import REALM, Realm
 
 EXECUTOR = "org.apache.spark.executor.CoarseGrainedExecutorBackend"
 COPIER = "--source-catalog=source"
@@ -147,7 +147,9 @@ def test_executors_get_a_token_that_ends_with_the_job(icetow, on_spark, job, tmp
             options = "--target-catalog", "vault", "--tasks", 2
             assert icetow.json("copy", job.plan, *on_spark, *options, env=env)["files_copied"] == 6
             assert {hdfs.dfs("-stat", "%u", path).strip() for path in hdfs.files(folder)} == {"etl"}
-            assert "Token cancellation requested" in (tmp_path / "hdfs/hdfs.log").read_text()
+            # The NameNode's journal names the owner at issue, and again at cancellation.
+            journal = next((tmp_path / "hdfs").rglob("edits_inprogress_*"))
+            assert journal.read_bytes().count(f"etl@{REALM}".encode()) == 2
 
 
 @pytest.mark.parametrize(

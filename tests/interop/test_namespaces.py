@@ -8,7 +8,7 @@ from support.copying import wait_for
 from support.lake import fingerprint
 
 NAMES = ["events_1", "events_2", "my orders", "users", "visits"]
-moves = pytest.mark.parametrize("command", ["sync"])
+moves = pytest.mark.parametrize("command", ["sync", "migrate"])
 
 
 @pytest.fixture
@@ -49,7 +49,8 @@ def test_a_namespace_moves_and_is_then_up_to_date(icetow, here, there, command):
     assert sum("unchanged" in line for line in lines) == 4
     assert any("copy.users" in line and "done" in line for line in lines)
     assert icetow.json(command, "db", there / "copy")["changed"] is False
-    assert icetow.json("verify", "db", there / "copy")["equal"] is True
+    history = ["--history"] * (command == "migrate")
+    assert icetow.json("verify", "db", there / "copy", *history)["equal"] is True
 
 
 @moves
@@ -69,6 +70,7 @@ def test_a_failure_stops_no_other_table(icetow, here, there, command):
     for manifest in here.folder("db.events_1").glob("metadata/*.avro"):
         manifest.unlink()
 
+    assert "4 of 5" in icetow(command, "db", there / "db", "--dry-run", code=1).out
     failure = icetow(command, "db", there / "db", "--json", code=1).json
     expected = dict.fromkeys(NAMES, "done") | dict.fromkeys(NAMES[:2], "failed")
     assert results(failure["result"]) == expected
