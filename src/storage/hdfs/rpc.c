@@ -158,6 +158,7 @@ static ice_status start_sasl(handshake *shake, ice_slice method, bool with_token
         return ice_hdfs_token_prove(&shake->sasl, namenode->token, protocol, server,
                                     namenode->protection, err);
     ICE_CHECK(choose_principal(&principal, shake, protocol, server, err));
+    ICE_CHECK(ice_hdfs_check_principal(&namenode->site, principal, shake->address, err));
     return ice_sasl_new_gssapi(&shake->sasl, namenode->site.kerberos, principal,
                                namenode->protection, err);
 }

@@ -50,7 +50,8 @@ static ice_status find_namenodes(ice_hdfs_site *site, const char *uri, const cha
         ICE_CHECK(add_namenode(site, ice_slice_of(address), default_port, key, err));
         site->origin = prefix;
     }
-    if (site->namenodes.count)
+    site->is_nameservice = site->namenodes.count > 0;
+    if (site->is_nameservice)
         return ICE_OK;
 
     ICE_CHECK(add_namenode(site, authority, default_port, site->origin, err));

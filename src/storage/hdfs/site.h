@@ -21,6 +21,7 @@ typedef struct ice_hdfs_site {
     ice_kerberos *kerberos; /* NULL with simple authentication */
     bool may_fall_back;     /* to simple authentication, if the server offers nothing else */
     const char *authority;  /* a nameservice, or the one NameNode */
+    bool is_nameservice;
     ICE_VEC(ice_address) namenodes;
     const char *origin; /* where the addresses came from, for errors */
 
@@ -40,6 +41,10 @@ ICE_RESULT ice_hdfs_site_load(ice_hdfs_site *out, const ice_storage_settings *se
                               const char *uri, const char *protocol, int default_port,
                               ice_error *err);
 void ice_hdfs_site_clear(ice_hdfs_site *site);
+
+/* ICE_DENIED unless a Kerberos ticket for `principal` may be sent to `server`. */
+ICE_RESULT ice_hdfs_check_principal(const ice_hdfs_site *site, const char *principal,
+                                    const ice_address *server, ice_error *err);
 
 /* Appends a URI's path as a NameNode wants it: absolute, without doubled or trailing slashes. */
 void ice_hdfs_path(ice_buf *out, const char *uri);

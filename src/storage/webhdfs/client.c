@@ -87,6 +87,7 @@ static ice_status add_ticket(ice_buf *headers, const exchange *turn, ice_error *
     const char *principal = ice_hadoop_principal(
         &arena, pattern && strchr(pattern, '/') ? pattern : "HTTP/_HOST", &turn->namenode);
     ICE_TRY_ALLOC(principal);
+    ICE_TRY(ice_hdfs_check_principal(site, principal, &turn->namenode, err));
     ICE_TRY(ice_sasl_new_gssapi(&sasl, site->kerberos, principal, ICE_SASL_AUTHENTICATION, err));
     ICE_TRY(ice_sasl_step(&token, sasl, (ice_slice){0}, err));
     ice_sasl_base64(&text, ice_buf_slice(&token));
