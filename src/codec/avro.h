@@ -36,7 +36,9 @@ typedef struct ice_avro_type {
     size_t size;                  /* of a fixed */
     const ice_avro_field *fields; /* a record's, a union's branches, or an array's or map's item */
     size_t field_count;
-    size_t node_count; /* in this type, spelled out */
+    size_t node_count;  /* in this type, spelled out */
+    size_t empty_count; /* of the fields among them that take no bytes */
+    bool is_empty;
     int depth;
 } ice_avro_type;
 
@@ -109,6 +111,9 @@ typedef struct ice_avro_file {
     ice_cursor blocks;
     ice_cursor records; /* in the current block */
     size_t block_size;  /* of the current or last one, unpacked */
+    size_t total_size;  /* of the blocks so far, unpacked */
+    size_t last_record_size;
+    int64_t block_records;
     int64_t records_left;
     ice_buf plain;
     ice_codecs codecs;
@@ -123,6 +128,10 @@ const char *ice_avro_header_value(const ice_avro_file *file, const char *key);
 /* Sets *record to a cursor at the next record, or NULL at the end. The caller reads all of it; a
  * cursor that went bad fails the next call. */
 ICE_RESULT ice_avro_next(ice_cursor **record, ice_avro_file *file, ice_error *err);
+
+/* Once all records are read: whether the last is just the one after which a common writer would
+ * start another block. That is rare by chance, and the rule in a file cut between blocks. */
+bool ice_avro_ends_on_full_block(const ice_avro_file *file);
 void ice_avro_free(ice_avro_file *file);
 
 /* Builds a file in `out`. The caller appends one record to `block`, then calls

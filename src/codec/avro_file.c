@@ -6,11 +6,13 @@
 #include "codec/checksum.h"
 
 #define MAGIC "Obj\1"
+#define MAX_TOTAL_BYTES ((size_t)2 << 30)
 
 enum {
     SYNC_BYTES = 16,
     BLOCK_BYTES = 256 << 10,
     MAX_BLOCK_BYTES = 512 << 20,
+    MAX_HEADER_KEYS = 10000,
     /* Manifests shrink only a little more at higher levels, at several times the cost. */
     LEVEL = 1,
 };
@@ -30,6 +32,10 @@ static ice_status read_header(ice_avro_file *file, ice_slice bytes, ice_error *e
         return ice_error_set(err, ICE_CORRUPT,
                              bytes.len ? "it is not an Avro file" : "it is empty");
     for (size_t count; (count = ice_avro_block_count(&in));) {
+        if (file->pairs.count + count > MAX_HEADER_KEYS)
+            return ice_error_set(err, ICE_CORRUPT,
+                                 "its Avro header is damaged, or over the limit of %d keys",
+                                 MAX_HEADER_KEYS);
         while (count-- > 0 && !in.bad) {
             ice_slice key = ice_avro_bytes(&in), value = ice_avro_bytes(&in);
             ice_avro_pair pair = {ice_arena_copy(&file->arena, key.data, key.len),
@@ -95,7 +101,7 @@ static uint32_t snappy_trailer(const ice_buf *plain)
 
 static ice_status read_block(ice_avro_file *file, ice_error *err)
 {
-    file->records_left = ice_cursor_zigzag(&file->blocks);
+    file->block_records = file->records_left = ice_cursor_zigzag(&file->blocks);
     ice_slice block = ice_avro_bytes(&file->blocks);
     size_t trailer = file->codec == ICE_CODEC_SNAPPY ? sizeof(uint32_t) : 0;
     if (!ice_slice_equal(ice_cursor_take(&file->blocks, SYNC_BYTES), sync_marker(file)) ||
@@ -114,6 +120,10 @@ static ice_status read_block(ice_avro_file *file, ice_error *err)
     }
     file->records = ice_cursor_of(block);
     file->block_size = block.len;
+    file->total_size += block.len;
+    if (file->total_size > MAX_TOTAL_BYTES)
+        return ice_error_set(err, ICE_CORRUPT, "it expands past the limit of %zu MiB",
+                             MAX_TOTAL_BYTES >> 20);
     if ((uint64_t)file->records_left > block.len)
         ice_cursor_fail(&file->records);
     return ICE_OK;
@@ -127,6 +137,7 @@ ice_status ice_avro_next(ice_cursor **record, ice_avro_file *file, ice_error *er
             return ice_error_set(err, ICE_CORRUPT, "an Avro record does not fit its schema");
         if (file->records_left) {
             file->records_left--;
+            file->last_record_size = ice_cursor_left(&file->records);
             *record = &file->records;
             return ICE_OK;
         }
@@ -134,6 +145,17 @@ ice_status ice_avro_next(ice_cursor **record, ice_avro_file *file, ice_error *er
             return ICE_OK;
         ICE_CHECK(read_block(file, err));
     }
+}
+
+bool ice_avro_ends_on_full_block(const ice_avro_file *file)
+{
+    /* Python's and Rust's libraries, Java's, and ours go by size; Go's by the number of records. */
+    static const size_t sizes[] = {ICE_AVRO_LEAST_FULL_BLOCK, 64000, BLOCK_BYTES};
+
+    for (size_t i = 0; i < ICE_COUNT(sizes); i++)
+        if (file->block_size >= sizes[i] && file->block_size - file->last_record_size <= sizes[i])
+            return true;
+    return file->block_records == 100;
 }
 
 void ice_avro_free(ice_avro_file *file)
