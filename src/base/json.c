@@ -3,10 +3,26 @@
 #include <ctype.h>
 #include <limits.h>
 
-/* Each level of a nested Iceberg type takes three levels of JSON. */
 enum {
-    MAX_DEPTH = 256
+    /* Each level of a nested Iceberg type takes three levels of JSON. */
+    MAX_DEPTH = 256,
+    /* json-c spends 800 bytes on an object and 50 on any other value, which take three and two in
+     * the text. These are enough for a million snapshots. */
+    MAX_OBJECTS = 4000000,
+    MAX_VALUES = 32000000,
 };
+
+/* Signs inside strings count too, which errs far less than the limits allow for. */
+static bool has_too_many_values(ice_slice text)
+{
+    size_t objects = 0, values = 0;
+
+    for (size_t i = 0; text.len > MAX_OBJECTS && i < text.len; i++) {
+        objects += text.data[i] == '{' || text.data[i] == '[';
+        values += text.data[i] == ',';
+    }
+    return objects > MAX_OBJECTS || values > MAX_VALUES;
+}
 
 ice_status ice_json_parse(json_object **out, ice_slice text, ice_error *err)
 {
@@ -18,6 +34,10 @@ ice_status ice_json_parse(json_object **out, ice_slice text, ice_error *err)
     ICE_TRY_ALLOC(tokener);
     if (text.len == 0 || text.len >= INT_MAX)
         ICE_FAIL(ICE_CORRUPT, "the JSON is %s", text.len ? "too long" : "empty");
+    if (has_too_many_values(text))
+        ICE_FAIL(ICE_CORRUPT,
+                 "the JSON is over the limit of %d objects and arrays, or of %d values",
+                 MAX_OBJECTS, MAX_VALUES);
     value = json_tokener_parse_ex(tokener, (const char *)text.data, (int)text.len);
     size_t end = json_tokener_get_parse_end(tokener);
     /* Only a terminator ends a bare number. */
@@ -26,6 +46,8 @@ ice_status ice_json_parse(json_object **out, ice_slice text, ice_error *err)
         if (!value)
             ICE_FAIL(ICE_CORRUPT, "the JSON is cut short after %zu bytes", text.len);
     }
+    if (json_tokener_get_error(tokener) == json_tokener_error_depth)
+        ICE_FAIL(ICE_CORRUPT, "the JSON nests deeper than the limit of %d", MAX_DEPTH);
     if (json_tokener_get_error(tokener) != json_tokener_success)
         ICE_FAIL(ICE_CORRUPT, "malformed JSON at byte %zu: %s", end,
                  json_tokener_error_desc(json_tokener_get_error(tokener)));

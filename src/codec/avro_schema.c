@@ -8,6 +8,7 @@
 enum {
     MAX_DEPTH = 64,
     MAX_NODES = 100000,
+    MAX_EMPTY_FIELDS = 256, /* each costs time in every record, and no input */
 };
 
 typedef struct parser {
@@ -50,6 +51,7 @@ static ice_status parse_members(ice_avro_type *type, parser *p, json_object *jso
     ice_avro_field *fields = ICE_ARENA_NEW(p->arena, ice_avro_field, type->field_count);
     ICE_CHECK_ALLOC(type->fields = fields);
 
+    type->is_empty = is_record;
     for (size_t i = 0; i < type->field_count; i++) {
         json_object *member = ice_json_at(members, i);
         fields[i] = (ice_avro_field){.name = "", .id = -1, .json = member};
@@ -64,12 +66,17 @@ static ice_status parse_members(ice_avro_type *type, parser *p, json_object *jso
             return ice_error_set(err, ICE_CORRUPT, "a field of the Avro schema has no name");
         ICE_CHECK(parse_field(&fields[i], p, member, err));
         type->node_count += fields[i].type->node_count;
+        bool is_empty = fields[i].null_branch < 0 && fields[i].type->is_empty;
+        type->is_empty &= is_empty;
+        type->empty_count += fields[i].type->empty_count + (is_record && is_empty);
         type->depth = ICE_MAX(type->depth, fields[i].type->depth + 1);
     }
-    if (type->depth > MAX_DEPTH || type->node_count > MAX_NODES)
+    if (type->depth > MAX_DEPTH || type->node_count > MAX_NODES ||
+        type->empty_count > MAX_EMPTY_FIELDS)
         return ice_error_set(err, ICE_CORRUPT,
-                             "the Avro schema is over the limit of %d levels or %d fields",
-                             MAX_DEPTH, MAX_NODES);
+                             "the Avro schema is over the limit of %d levels, %d fields or %d "
+                             "fields of no size",
+                             MAX_DEPTH, MAX_NODES, MAX_EMPTY_FIELDS);
     return ICE_OK;
 }
 
@@ -96,6 +103,7 @@ static ice_status parse_type(const ice_avro_type **out, parser *p, json_object *
     ice_avro_type *type = ICE_ARENA_NEW(p->arena, ice_avro_type, 1);
     ICE_CHECK_ALLOC(*out = type);
     *type = (ice_avro_type){kind, (size_t)ice_json_int(json, "size", 0), .node_count = 1};
+    type->is_empty = kind == ICE_AVRO_NULL || (kind == ICE_AVRO_FIXED && !type->size);
     if (kind >= ICE_AVRO_RECORD)
         ICE_CHECK(parse_members(type, p, json, err));
     if (ice_json_string(json, "name"))

@@ -76,7 +76,7 @@ static ice_status parse_fixed(const ice_type **out, ice_parser *parser, ice_erro
 
     if (*closer == ')')
         ICE_CHECK(ice_parser_expect(parser, "(", err));
-    ICE_CHECK(parse_size(&length, parser, "a length", 1, 1 << 20, err));
+    ICE_CHECK(parse_size(&length, parser, "a length", 1, ICE_TYPE_MAX_FIXED_BYTES, err));
     ICE_CHECK(ice_parser_expect(parser, closer, err));
     ICE_CHECK_ALLOC(*out = ice_type_fixed(parser->arena, length));
     return ICE_OK;

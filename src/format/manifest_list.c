@@ -4,6 +4,10 @@
 #include "format/manifest.h"
 #include "format/record.h"
 
+enum {
+    MAX_MANIFESTS = 2000000
+};
+
 ice_manifest_file ice_manifest_file_blank(void)
 {
     return (ice_manifest_file){
@@ -37,6 +41,8 @@ ice_status ice_manifest_list_decode(ice_manifest_list *out, ice_slice bytes, ice
         ICE_TRY(ice_record_decode(&row, &row.unknown, &codec, in, err));
         if (!row.path || row.spec_id < 0)
             ICE_FAIL(ICE_CORRUPT, "it is not a manifest list");
+        if (out->manifests.count == MAX_MANIFESTS)
+            ICE_FAIL(ICE_CORRUPT, "it is over the limit of %d manifests", MAX_MANIFESTS);
         if (row.key_metadata.len)
             ICE_FAIL(ICE_UNSUPPORTED, "encrypted manifests are not supported");
         if (row.unknown.len)

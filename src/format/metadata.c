@@ -172,6 +172,12 @@ static ice_status parse_snapshots(ice_metadata *meta, ice_error *err)
     return ICE_OK;
 }
 
+static bool add_ref(ice_metadata *meta, ice_ref *refs, ice_ref ref)
+{
+    refs[meta->ref_count] = ref;
+    return ice_map_put(&meta->refs_by_name, ice_slice_of(ref.name), &refs[meta->ref_count++]);
+}
+
 static ice_status parse_refs(ice_metadata *meta, ice_error *err)
 {
     json_object *object = ice_json_get(meta->json, "refs");
@@ -181,7 +187,7 @@ static ice_status parse_refs(ice_metadata *meta, ice_error *err)
                                   1 + (object ? (size_t)json_object_object_length(object) : 0));
     ICE_CHECK_ALLOC(meta->refs = refs);
     ICE_JSON_EACH(member, object) {
-        refs[meta->ref_count++] = (ice_ref){
+        const ice_ref ref = {
             .name = member.key,
             .snapshot_id = ice_json_int(member.value, "snapshot-id", ICE_NONE),
             .is_branch = !ice_text_equal(ice_json_string(member.value, "type"), "tag"),
@@ -189,6 +195,7 @@ static ice_status parse_refs(ice_metadata *meta, ice_error *err)
             .max_snapshot_age_ms = ice_json_int(member.value, "max-snapshot-age-ms", ICE_NONE),
             .max_ref_age_ms = ice_json_int(member.value, "max-ref-age-ms", ICE_NONE),
         };
+        ICE_CHECK_ALLOC(add_ref(meta, refs, ref));
     }
 
     json_object *current = ice_json_get(meta->json, "current-snapshot-id");
@@ -200,7 +207,7 @@ static ice_status parse_refs(ice_metadata *meta, ice_error *err)
     if (head)
         current_id = head->snapshot_id;
     else if (current_id != ICE_NONE)
-        refs[meta->ref_count++] = ice_ref_new(ICE_MAIN_BRANCH, current_id, true);
+        ICE_CHECK_ALLOC(add_ref(meta, refs, ice_ref_new(ICE_MAIN_BRANCH, current_id, true)));
 
     for (size_t i = 0; i < meta->ref_count; i++)
         if (!ice_metadata_snapshot(meta, refs[i].snapshot_id))
@@ -319,6 +326,7 @@ void ice_metadata_free(ice_metadata *meta)
     if (!meta)
         return;
     json_object_put(meta->json);
+    ice_map_clear(&meta->refs_by_name);
     ice_arena_clear(&meta->arena);
     free(meta);
 }

@@ -3,6 +3,7 @@
 #ifndef ICE_FORMAT_METADATA_H
 #define ICE_FORMAT_METADATA_H
 
+#include "base/map.h"
 #include "format/data_file.h"
 
 #define ICE_FORMAT_VERSION_MAX 3
@@ -61,6 +62,7 @@ typedef struct ice_metadata {
 
     json_object *json;
     const ice_snapshot **snapshots_by_id;
+    ice_map refs_by_name;
     ice_arena arena;
 } ice_metadata;
 

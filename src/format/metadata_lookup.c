@@ -47,10 +47,7 @@ const ice_spec *ice_metadata_spec(const ice_metadata *meta, int64_t id)
 
 const ice_ref *ice_metadata_ref(const ice_metadata *meta, const char *name)
 {
-    for (size_t i = 0; i < meta->ref_count; i++)
-        if (strcmp(meta->refs[i].name, name) == 0)
-            return &meta->refs[i];
-    return NULL;
+    return ice_map_get(&meta->refs_by_name, ice_slice_of(name));
 }
 
 const ice_field *ice_metadata_field(const ice_metadata *meta, int32_t id)

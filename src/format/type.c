@@ -191,6 +191,17 @@ const ice_field *ice_type_find_name(const ice_type *type, const char *name)
     return loose_count == 1 ? loose : NULL;
 }
 
+const ice_field *ice_type_find_namesake(const ice_type *among, const ice_type *own,
+                                        const ice_field *field)
+{
+    /* Nearly always it is in the same place, and wide tables need no search. */
+    size_t index = (size_t)(field - own->fields);
+    if (index < among->field_count && strcmp(among->fields[index].name, field->name) == 0)
+        return &among->fields[index];
+    const ice_field *found = ice_type_find_name(among, field->name);
+    return found && ice_type_find_name(own, found->name) == field ? found : NULL;
+}
+
 bool ice_type_field_path(ice_buf *out, const ice_type *type, int32_t id)
 {
     for (size_t i = 0; i < type->field_count; i++) {

@@ -7,6 +7,9 @@
 
 #define ICE_TYPE_MAX_DEPTH 64
 
+/* A null takes this much too, in each row of a batch. */
+#define ICE_TYPE_MAX_FIXED_BYTES 65536
+
 /* Reserved field ids. */
 #define ICE_FIELD_DELETE_PATH 2147483546
 #define ICE_FIELD_DELETE_POS 2147483545
@@ -137,6 +140,11 @@ const ice_field *ice_type_find_id(const ice_type *type, int32_t id);
 
 /* A struct's own field by exact name, else by the only name that matches ignoring case. */
 const ice_field *ice_type_find_name(const ice_type *type, const char *name);
+
+/* The field of the struct `among` that has the name of `own`'s `field`, or NULL. A name that
+ * matches exactly elsewhere is not free to match loosely. */
+const ice_field *ice_type_find_namesake(const ice_type *among, const ice_type *own,
+                                        const ice_field *field);
 
 /* Appends a field's dotted name; false if there is no such id. */
 bool ice_type_field_path(ice_buf *out, const ice_type *type, int32_t id);

@@ -62,6 +62,10 @@ static ice_status parse_primitive(const ice_type **out, ice_arena *arena, const 
         }
         if (!valid)
             return ice_error_set(err, ICE_CORRUPT, "the type '%s' is malformed", text);
+        if (type.length > ICE_TYPE_MAX_FIXED_BYTES)
+            return ice_error_set(err, ICE_UNSUPPORTED,
+                                 "the type '%s' is over the limit of %d bytes", text,
+                                 ICE_TYPE_MAX_FIXED_BYTES);
         ICE_CHECK_ALLOC(*out = ice_arena_copy(arena, &type, sizeof type));
         return ICE_OK;
     }

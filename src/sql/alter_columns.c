@@ -14,6 +14,9 @@ enum edit_kind {
     MOVE,
 };
 
+/* The schema is built anew for each. */
+#define MAX_EDITS 2000
+
 typedef struct column_edit {
     enum edit_kind kind;
     ice_dotted_name path;
@@ -95,6 +98,9 @@ static ice_status parse_edits(void *parsed, int kind, ice_parser *parser, ice_er
 
     do {
         column_edit edit = {(enum edit_kind)kind, .if_exists = if_exists};
+        if (((column_edits *)parsed)->count == MAX_EDITS)
+            return ice_error_at(err, ICE_INVALID, parser->at->position,
+                                "one statement is limited to %d columns", MAX_EDITS);
         ICE_CHECK(parse_edit(&edit, parser, err));
         ICE_CHECK_ALLOC(ICE_LIST_ADD(parser->arena, (column_edits *)parsed, edit));
     } while (takes_many && ice_parser_accept(parser, ","));

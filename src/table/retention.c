@@ -88,7 +88,9 @@ static void keep_for_ref(ice_expiry *expiry, bool *claimed, const ice_ref *ref,
         within_limits = within_limits && ((int64_t)depth < least || at->timestamp_ms >= cutoff);
         if (within_limits || depth == 0)
             ice_expiry_set_snapshot(expiry, at, false);
-        claimed[index_of(meta, at)] = true;
+        if (!within_limits && claimed[index_of(meta, at)])
+            break; /* by an earlier branch, as are its ancestors */
+        claimed[index_of(meta, at)] |= ref->is_branch;
         at = ice_metadata_snapshot(meta, at->parent_id);
     }
 }

@@ -7,6 +7,9 @@
 /* One read of this size holds most footers, and the whole of a small file. */
 #define TAIL_SIZE ((int64_t)64 << 10)
 
+/* Rows are counted off even where no page is read to vouch for them. */
+#define MAX_GROUP_ROWS (INT64_C(1) << 32)
+
 static ice_status read_tail(ice_parquet_file *file, int64_t len, ice_error *err)
 {
     file->tail.len = 0;
@@ -90,6 +93,10 @@ static ice_status parse_group(ice_parquet_group *group, ice_parquet_file *file,
     if (ice_thrift_count(list) != count || group->row_count < 0 ||
         __builtin_add_overflow(file->row_count, group->row_count, &file->row_count))
         return ice_error_set(err, ICE_CORRUPT, "a row group in its footer is damaged");
+    if (group->row_count > MAX_GROUP_ROWS)
+        return ice_error_set(err, ICE_CORRUPT,
+                             "a row group is damaged, or over the limit of %" PRId64 " rows",
+                             MAX_GROUP_ROWS);
     ice_parquet_chunk *chunks = ICE_ARENA_NEW(&file->arena, ice_parquet_chunk, count);
     ICE_CHECK_ALLOC(chunks);
     group->chunks = chunks;

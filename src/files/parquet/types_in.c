@@ -176,9 +176,12 @@ ice_status ice_parquet_leaf_parse(ice_parquet_node *leaf, ice_arena *arena,
     int64_t physical = ice_thrift_int(element, PQ_ELEMENT_TYPE, -1);
     int64_t length = ice_thrift_int(element, PQ_ELEMENT_LENGTH, 0);
 
-    if (physical < 0 || physical > PQ_FIXED ||
-        (physical == PQ_FIXED && (length < 1 || length > (int64_t)ICE_PARQUET_MAX_PAGE)))
+    if (physical < 0 || physical > PQ_FIXED || (physical == PQ_FIXED && length < 1))
         return ice_error_set(err, ICE_CORRUPT, "the type of column %s is damaged", leaf->path);
+    if (physical == PQ_FIXED && length > ICE_TYPE_MAX_FIXED_BYTES)
+        return ice_error_set(err, ICE_UNSUPPORTED,
+                             "column %s has a fixed length over the limit of %d bytes", leaf->path,
+                             ICE_TYPE_MAX_FIXED_BYTES);
     leaf->physical = (pq_physical)physical;
     leaf->width = physical == PQ_FIXED ? (size_t)length : widths[physical];
     leaf->field->type = leaf_type(leaf, arena, element);

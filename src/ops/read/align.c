@@ -87,8 +87,7 @@ static const ice_field *counterpart(const ice_type *own, const ice_field *field,
 {
     if (own->kind != ICE_TYPE_STRUCT)
         return &other->fields[field - own->fields];
-    const ice_field *found = ice_type_find_name(other, field->name);
-    return found && ice_type_find_name(own, found->name) == field ? found : NULL;
+    return ice_type_find_namesake(other, own, field);
 }
 
 static ice_status align_nested(const ice_type *shapes[2], aligner *self, const ice_type *a,

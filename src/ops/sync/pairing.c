@@ -59,13 +59,6 @@ static ice_status check_cast(matcher *m, const ice_pair *pair, ice_error *err)
     return ICE_OK;
 }
 
-/* A name that matches exactly elsewhere is not free to match loosely. */
-static const ice_field *namesake(const ice_type *among, const ice_type *own, const ice_field *field)
-{
-    const ice_field *found = ice_type_find_name(among, field->name);
-    return found && ice_type_find_name(own, found->name) == field ? found : NULL;
-}
-
 static ice_status match(matcher *m, ice_pair *pair, ice_error *err)
 {
     const ice_type *to = pair->to->type, *from = pair->from->type;
@@ -81,7 +74,9 @@ static ice_status match(matcher *m, ice_pair *pair, ice_error *err)
     for (size_t i = 0; i < to->field_count; i++) {
         ice_pair *child = &pair->children[i];
         child->to = &to->fields[i];
-        child->from = by_name ? namesake(from, to, child->to) : given ? given[i] : &from->fields[i];
+        child->from = by_name ? ice_type_find_namesake(from, to, child->to)
+                      : given ? given[i]
+                              : &from->fields[i];
         if (child->from) {
             describe_field(&m->described, child->from, child->from->initial_default);
             describe_field(&m->described, child->to, NULL);
@@ -91,7 +86,7 @@ static ice_status match(matcher *m, ice_pair *pair, ice_error *err)
         }
     }
     for (size_t i = 0; by_name && i < from->field_count; i++) {
-        if (!namesake(to, from, &from->fields[i])) {
+        if (!ice_type_find_namesake(to, from, &from->fields[i])) {
             m->lacks_columns = true;
             differ(m, &from->fields[i], NULL, "is not in the target");
         }
@@ -149,14 +144,15 @@ static const ice_type *widen(ice_arena *arena, const ice_type *to, const ice_typ
         return NULL;
 
     for (size_t i = 0; i < count; i++) {
-        const ice_field *other = by_name ? namesake(from, to, &to->fields[i]) : &from->fields[i];
+        const ice_field *other =
+            by_name ? ice_type_find_namesake(from, to, &to->fields[i]) : &from->fields[i];
         fields[i] = to->fields[i];
         if (other && !(fields[i].type = widen(arena, fields[i].type, other->type, last_id)))
             return NULL;
     }
     for (size_t i = 0; by_name && i < from->field_count; i++) {
         const ice_field *other = &from->fields[i];
-        if (namesake(to, from, other))
+        if (ice_type_find_namesake(to, from, other))
             continue;
         fields[count] = (ice_field){.id = ++*last_id, .name = other->name, .doc = other->doc};
         fields[count].type = ice_type_renumber(arena, other->type, last_id);
