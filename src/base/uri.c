@@ -87,6 +87,25 @@ static ice_slice canonical_scheme(ice_slice scheme)
     return scheme;
 }
 
+bool ice_uri_is_local(const char *text)
+{
+    return scheme_is(canonical_scheme(ice_uri_split(text).scheme), "file");
+}
+
+static bool is_relative(ice_uri uri)
+{
+    return !uri.scheme.len && *uri.path != '/';
+}
+
+const char *ice_uri_resolve(ice_arena *arena, const char *path, const char *home)
+{
+    ice_uri recorded = ice_uri_split(path), own = ice_uri_split(home ? home : "");
+    if (own.authority.len && !recorded.authority.len && *recorded.path == '/' &&
+        (!recorded.scheme.len || ice_slice_equal(recorded.scheme, own.scheme)))
+        return ice_arena_printf(arena, "%.*s%s", (int)(own.path - home), home, recorded.path);
+    return path;
+}
+
 /* The next segment, past slashes and `.`; empty at the end. */
 static ice_slice next_segment(const char **path)
 {
@@ -120,7 +139,8 @@ const char *ice_uri_below(const char *text, const char *folder)
 {
     ice_uri inner = ice_uri_split(text), outer = ice_uri_split(folder);
     if (!ice_slice_equal(canonical_scheme(inner.scheme), canonical_scheme(outer.scheme)) ||
-        !ice_slice_equal(inner.authority, outer.authority))
+        !ice_slice_equal(inner.authority, outer.authority) ||
+        is_relative(inner) != is_relative(outer))
         return NULL;
     for (ice_slice segment; (segment = next_segment(&outer.path)).len;)
         if (!ice_slice_equal(segment, next_segment(&inner.path)))

@@ -16,6 +16,9 @@ ice_uri ice_uri_split(const char *text);
 /* Whether it has the form scheme://key:secret@host, which must never be shown. */
 bool ice_uri_has_secret(const char *text);
 
+/* Whether it names a file on this machine. */
+bool ice_uri_is_local(const char *text);
+
 /* What follows the last slash. */
 const char *ice_uri_basename(const char *text);
 
@@ -24,12 +27,17 @@ char *ice_uri_parent(ice_arena *arena, const char *text);
 char *ice_uri_join(ice_arena *arena, const char *folder, const char *name);
 char *ice_uri_trim(ice_arena *arena, const char *text); /* without trailing slashes */
 
+/* /a/b, and hdfs:///a/b too, on the cluster of the file `home`, which may be NULL. May return
+ * `path` itself; NULL when memory runs out. */
+const char *ice_uri_resolve(ice_arena *arena, const char *path, const char *home);
+
 /* One spelling for comparing: `file:` and no scheme are one, as are s3, s3a and s3n; doubled and
  * trailing slashes go. Not for opening files. */
 char *ice_uri_canonical(ice_arena *arena, const char *text);
 
 /* The part of `text` below `folder`, without a leading slash: "" for the folder itself, NULL if
- * it lies elsewhere. Matches whole segments, across the spellings above. */
+ * it lies elsewhere. Matches whole segments, across the spellings above. A relative path lies in no
+ * absolute folder. */
 const char *ice_uri_below(const char *text, const char *folder);
 bool ice_uri_same(const char *a, const char *b);
 

@@ -14,6 +14,11 @@ ice_status ice_catalog_table_error(ice_status status, const ice_catalog *catalog
 /* Whether the table asks for gzip metadata files. */
 bool ice_metadata_wants_gzip(const ice_metadata *meta);
 
+/* The folder for the table's next metadata file, given its last one, which may be NULL.
+ * ICE_REFUSED if that is a link out of the table. */
+ICE_RESULT ice_metadata_find_folder(const char **out, ice_arena *arena, const ice_metadata *meta,
+                                    const char *last_file, ice_error *err);
+
 /* The newest v<N>.metadata.json in a metadata folder; NULL if there is none. */
 ICE_RESULT ice_metadata_find_numbered(const char **out, ice_arena *arena, ice_storage *storage,
                                       const char *folder, ice_error *err);

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "base/confine.h"
 #include "base/random.h"
-#include "base/uri.h"
 
 enum {
     MAX_HINT_BYTES = 1024,
@@ -34,6 +34,22 @@ done:
 bool ice_metadata_wants_gzip(const ice_metadata *meta)
 {
     return !strcasecmp(ice_metadata_property(meta, "write.metadata.compression-codec", ""), "gzip");
+}
+
+ice_status ice_metadata_find_folder(const char **out, ice_arena *arena, const ice_metadata *meta,
+                                    const char *last_file, ice_error *err)
+{
+    const char *location = ice_uri_resolve(arena, meta->location, last_file);
+
+    ICE_CHECK_ALLOC(location && (*out = ice_metadata_folder(arena, meta)) &&
+                    (*out = ice_uri_resolve(arena, *out, last_file)));
+    if (*ice_metadata_property(meta, "write.metadata.path", "") ||
+        ice_uri_stays_in(*out, location, ICE_PATH_OPENED))
+        return ICE_OK;
+    return ice_error_set(err, ICE_REFUSED,
+                         "%s is a link out of the table's location; if its metadata belongs there, "
+                         "name that folder in write.metadata.path",
+                         *out);
 }
 
 bool ice_is_metadata_file(const char *uri)

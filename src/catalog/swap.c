@@ -100,10 +100,10 @@ static ice_status swap_pointer(ice_catalog *catalog, const ice_swap *swap, bool 
 /* Writes under the caller's name if that is free or already holds these bytes, as it does after
  * an interrupted run; otherwise leaves *out NULL. */
 static ice_status write_named(const char **out, ice_arena *arena, ice_storage *storage,
-                              const ice_metadata *meta, const char *name, ice_error *err)
+                              const char *folder, const ice_metadata *meta, const char *name,
+                              ice_error *err)
 {
-    const char *folder = ice_metadata_folder(arena, meta);
-    const char *uri = folder ? ice_uri_join(arena, folder, name) : NULL;
+    const char *uri = ice_uri_join(arena, folder, name);
     bool gzip = ice_ends_with(name, ".gz") || ice_ends_with(name, ".gz.metadata.json");
     ice_buf bytes = {0};
     ice_status rc;
@@ -122,14 +122,13 @@ done:
 }
 
 static ice_status write_unique(const char **out, ice_arena *arena, ice_storage *storage,
-                               const ice_metadata *meta, int64_t version, ice_error *err)
+                               const char *folder, const ice_metadata *meta, int64_t version,
+                               ice_error *err)
 {
-    const char *folder = ice_metadata_folder(arena, meta);
     bool gzip = ice_metadata_wants_gzip(meta);
     ice_buf bytes = {0};
     ice_status rc;
 
-    ICE_TRY_ALLOC(folder);
     *out = ice_arena_printf(arena, "%s/%05" PRId64 "-%s%s.metadata.json", folder, version,
                             ice_uuid_random().text, gzip ? ".gz" : "");
     ICE_TRY_ALLOC(*out);
@@ -150,15 +149,20 @@ static int64_t version_or(const char *uri, int64_t fallback)
 static ice_status install(ice_swap *swap, ice_arena *arena, ice_catalog *catalog, const char *name,
                           ice_error *err)
 {
+    const char *folder;
+
+    ICE_CHECK(ice_metadata_find_folder(&folder, arena, swap->meta, swap->expected, err));
     if (catalog->backend->store)
         return catalog->backend->store(&swap->location, arena, catalog, swap, err);
 
     if (name && ice_is_metadata_file(name) && !strchr(name, '/'))
-        ICE_CHECK(write_named(&swap->location, arena, catalog->storage, swap->meta, name, err));
+        ICE_CHECK(
+            write_named(&swap->location, arena, catalog->storage, folder, swap->meta, name, err));
     bool is_unique = !swap->location;
     if (is_unique) {
         int64_t version = ICE_MAX(version_or(swap->expected, -1) + 1, version_or(name, 0));
-        ICE_CHECK(write_unique(&swap->location, arena, catalog->storage, swap->meta, version, err));
+        ICE_CHECK(write_unique(&swap->location, arena, catalog->storage, folder, swap->meta,
+                               version, err));
     }
     ICE_CHECK(ice_storage_flush(catalog->storage, err));
 
@@ -189,15 +193,18 @@ static ice_status delete_unlogged(ice_arena *arena, ice_catalog *catalog, const 
         return ICE_OK;
 
     json_object *log = ice_json_get(swap->base->json, "metadata-log");
-    const char *folder = ice_metadata_folder(arena, swap->meta);
+    const char *folder = ice_uri_parent(arena, swap->location);
     const char **files = ICE_ARENA_NEW(arena, const char *, ice_json_length(log));
     size_t count = 0;
     ICE_CHECK_ALLOC(folder && files);
     for (size_t i = 0; i < ice_json_length(log); i++) {
         const char *file = ice_json_string(ice_json_at(log, i), "metadata-file");
-        const char *name = file ? ice_uri_below(file, folder) : NULL;
+        if (ice_metadata_logs_file(swap->meta, file))
+            break; /* the oldest entries go first */
+        ICE_CHECK_ALLOC(file = ice_uri_resolve(arena, file, swap->location));
+        const char *name = ice_uri_below(file, folder);
         if (name && !strchr(name, '/') && ice_is_metadata_file(name) &&
-            !ice_uri_same(file, swap->location) && !ice_metadata_logs_file(swap->meta, file))
+            !ice_uri_same(file, swap->location))
             files[count++] = file;
     }
     return ice_storage_delete(catalog->storage, files, count, NULL, err);

@@ -8,6 +8,7 @@
 #include "ops/owner.h"
 #include "ops/plan.h"
 #include "ops/session.h"
+#include "table/ownership.h"
 
 typedef enum step {
     STEP_NEW,
@@ -193,6 +194,7 @@ static ice_status write_shared(ice_metadata **meta, const char **uri, register_p
     ICE_TRY_ALLOC(folder = ice_table_resolve(arena, plan->files, folder));
     ICE_TRY_ALLOC(*uri = ice_arena_printf(arena, "%s/shared_%.8s.metadata.json", folder,
                                           ice_uuid_random().text));
+    ICE_TRY(ice_table_check_owns(plan->files, *uri, err));
     ICE_TRY(
         ice_storage_write(plan->files->storage, *uri, ICE_WRITE_FRESH, ice_buf_slice(&bytes), err));
 done:

@@ -2,6 +2,7 @@
 
 #include "base/uri.h"
 #include "ops/owner.h"
+#include "table/ownership.h"
 
 enum {
     /* Between looks at cancellation; enough to keep a store's batches full. */
@@ -12,7 +13,7 @@ enum {
 ice_status ice_sweep_check_allowed(const ice_table *table, ice_error *err)
 {
     if (ice_metadata_property_bool(table->meta, ICE_GC_ENABLED, true))
-        return ICE_OK;
+        return ice_table_check_at_home(table, err);
     return ice_error_set(err, ICE_REFUSED,
                          "%s has gc.enabled=false, so its files may be another table's too, and "
                          "none is deleted",

@@ -27,7 +27,7 @@ typedef struct ice_sweep {
     ICE_VEC(ice_sweep_file) files;
 } ice_sweep;
 
-/* ICE_REFUSED if gc.enabled is false. */
+/* ICE_REFUSED if gc.enabled is false, or the table is a copy that names its original's files. */
 ICE_RESULT ice_sweep_check_allowed(const ice_table *table, ice_error *err);
 
 /* Loads the table again, adds what it now reaches to `needed`, and spares any file with the name

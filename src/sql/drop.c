@@ -3,6 +3,7 @@
 #include "ops/list.h"
 #include "ops/owner.h"
 #include "sql/execution.h"
+#include "table/ownership.h"
 #include "table/reach.h"
 
 typedef struct drop_statement {
@@ -47,10 +48,12 @@ static ice_status purge(ice_execution *run, const ice_place *place, ice_error *e
 
     ICE_TRY(ice_sql_open(&opened, run, place, NULL, err));
     const ice_table *table = opened->table;
-    if (!ice_can_delete_files(table->meta) || table->found_at)
-        ICE_FAIL(ICE_REFUSED, "%s %s, so its files may be another table's; drop it without PURGE",
-                 table->name,
-                 table->found_at ? "lies away from its location" : "has gc.enabled=false");
+    if (!ice_can_delete_files(table->meta))
+        ICE_FAIL(ICE_REFUSED,
+                 "%s has gc.enabled=false, so its files may be another table's; drop it without "
+                 "PURGE",
+                 table->name);
+    ICE_TRY(ice_table_check_at_home(table, err));
     ICE_TRY(
         ice_check_location_has_no_owner(place->catalog, place->ident, table->meta->location, err));
     ICE_TRY(ice_reach_walk(&reach, table, NULL, err));

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/uri.h"
+#include "table/ownership.h"
 #include "table/plan.h"
 #include "table/snapshot_draft.h"
 
@@ -40,6 +41,7 @@ static ice_status write_file(const char **path, ice_snapshot_draft *draft, bool 
     bool noted = uri && ICE_VEC_PUSH(&draft->written, uri);
     pthread_mutex_unlock(&draft->lock);
     ICE_CHECK_ALLOC(noted);
+    ICE_CHECK(ice_table_check_owns(draft->table, uri, err));
     return ice_storage_write(draft->table->storage, uri, ICE_WRITE_FRESH, bytes, err);
 }
 

@@ -191,29 +191,5 @@ const char *ice_table_resolve(ice_arena *arena, const ice_table *table, const ch
     const char *below = table->found_at ? ice_uri_below(path, table->meta->location) : NULL;
     if (below)
         return ice_uri_join(arena, table->found_at, below);
-
-    const char *home = table->state.metadata_location;
-    ice_uri recorded = ice_uri_split(path), own = ice_uri_split(home ? home : "");
-    /* /a/b, and hdfs:///a/b too, lie on the metadata file's own cluster. */
-    if (own.authority.len && !recorded.authority.len && *recorded.path == '/' &&
-        (!recorded.scheme.len || ice_slice_equal(recorded.scheme, own.scheme)))
-        return ice_arena_printf(arena, "%.*s%s", (int)(own.path - home), home, recorded.path);
-    return path;
-}
-
-bool ice_table_owns(const ice_table *table, const char *uri)
-{
-    ice_arena arena = {0};
-    bool owns = false;
-    const char *const *property = ice_path_properties;
-    for (const char *folder = table->meta->location; !owns;) {
-        const char *root = folder && *folder ? ice_table_resolve(&arena, table, folder) : NULL;
-        const char *below = root ? ice_uri_below(uri, root) : NULL;
-        owns = below && !ice_uri_climbs(below);
-        if (!*property)
-            break;
-        folder = ice_metadata_property(table->meta, *property++, NULL);
-    }
-    ice_arena_clear(&arena);
-    return owns;
+    return ice_uri_resolve(arena, path, table->state.metadata_location);
 }

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "table/location.h"
-#include "table/table.h"
+#include "table/ownership.h"
 
 /* Ended files wait, so that their slow last steps overlap, until there is this much. */
 #define MAX_WAITING_FILES 64
@@ -65,6 +65,8 @@ static ice_status open_file(ice_file_set *set, ice_file_series *series, ice_erro
     ice_new_file *file = list_file(set, series->partition);
     pthread_mutex_unlock(&set->lock);
     ICE_CHECK_ALLOC(file);
+    if (set->options->table)
+        ICE_CHECK(ice_table_check_owns(set->options->table, file->uri, err));
     ICE_CHECK(ice_storage_create(&file->output, set->storage, file->uri, ICE_WRITE_FRESH,
                                  ICE_SIZE_UNKNOWN, err));
     ICE_CHECK(ice_parquet_writer_new(&file->writer, set->format, file->output, err));

@@ -1,6 +1,7 @@
 /* Moves a migration's files bottom-up, so that each size recorded in a manifest or list is the
  * measured one. */
 #include "base/uri.h"
+#include "ops/migrate/confinement.h"
 #include "ops/migrate/migration.h"
 
 typedef struct stage {
@@ -41,6 +42,8 @@ static ice_status move_content(ice_migrated_file *file, ice_migration *m, ice_er
         file->kept = true;
     }
     ICE_TRY(rc);
+    if (facts.format == ICE_FORMAT_AVRO || facts.format == ICE_FORMAT_ORC)
+        ICE_TRY(ice_check_is_table_file(source.input, err));
     file->size = ice_input_size(source.input);
     if (names_files) {
         rc = ice_migration_write_deletes(file, m, &source, err);

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/uri.h"
+#include "ops/migrate/confinement.h"
 #include "ops/migrate/lineage.h"
 
 #define RULES_PROPERTY ICE_LINEAGE_PREFIX "maps"
@@ -49,8 +50,9 @@ static ice_status recall_rule(ice_path_map *map, size_t given, ice_path_rule ear
     return ICE_OK;
 }
 
-static ice_status recall_rules(ice_path_map *map, ice_arena *arena, const char *text, bool reversed,
-                               ice_error *err)
+/* With `back_to`, the rules are reversed. */
+static ice_status recall_rules(ice_path_map *map, ice_arena *arena, const char *text,
+                               const ice_metadata *back_to, ice_error *err)
 {
     ice_status rc;
     json_object *rules = NULL;
@@ -63,8 +65,10 @@ static ice_status recall_rules(ice_path_map *map, ice_arena *arena, const char *
         if (!to)
             ICE_FAIL(ICE_CORRUPT, "the property " RULES_PROPERTY " is malformed");
         ICE_TRY_ALLOC(from && (to = ice_arena_strdup(arena, to)));
-        ICE_TRY(recall_rule(
-            map, given, (ice_path_rule){reversed ? to : from, reversed ? from : to, true}, err));
+        ice_path_rule earlier = {back_to ? to : from, back_to ? from : to, true};
+        if (back_to)
+            ICE_TRY(ice_path_map_check_way_back(map, given, earlier, back_to, err));
+        ICE_TRY(recall_rule(map, given, earlier, err));
     }
 done:
     json_object_put(rules);
@@ -77,10 +81,10 @@ ice_status ice_path_map_recall(ice_path_map *map, ice_arena *arena, const ice_me
     const ice_metadata *source = map->source->meta;
     if (ice_lineage_was_made_from(target, source))
         ICE_CHECK(recall_rules(map, arena, ice_metadata_property(target, RULES_PROPERTY, "{}"),
-                               false, err));
+                               NULL, err));
     if (ice_lineage_was_made_from(source, target))
         ICE_CHECK(recall_rules(map, arena, ice_metadata_property(source, RULES_PROPERTY, "{}"),
-                               true, err));
+                               target, err));
 
     for (size_t i = 0; i < map->rules.count; i++) {
         const ice_path_rule *rule = &map->rules.items[i];

@@ -2,6 +2,7 @@
  * what is new: the target is walked in full only once a file turns up there, or a new delete
  * may name one of its files. */
 #include "base/uri.h"
+#include "ops/migrate/confinement.h"
 #include "ops/migrate/migration.h"
 
 typedef struct survey {
@@ -118,6 +119,7 @@ static ice_status look_at_target(void *context, size_t index, int worker, ice_er
     if (!ice_migration_is_due(file))
         return ICE_OK;
     ICE_TRY(ice_migration_target(&target, &scratch, m, file, err));
+    ICE_TRY(ice_path_map_check_links(&m->paths, file->source->path, target, err));
     if (m->location_is_empty && ice_uri_below(target, m->paths.location))
         goto done;
     ICE_TRY(ice_storage_stat(&info, m->storage, target, err));

@@ -283,7 +283,10 @@ static ice_status choose_folder(orphans_plan *orphans, const char *given, ice_er
         ICE_CHECK(ice_uri_from_user(&orphans->folder, arena, given, err));
     else
         ICE_CHECK_ALLOC(orphans->folder = ice_table_resolve(arena, table, table->meta->location));
-    if (!ice_table_owns(table, orphans->folder))
+    /* With the slash, a link at the end counts too. */
+    const char *inside = ice_arena_printf(arena, "%s/", orphans->folder);
+    ICE_CHECK_ALLOC(inside);
+    if (!ice_table_owns(table, inside))
         return ice_error_set(err, ICE_REFUSED,
                              "%s is outside the locations of %s, which 'icetow describe' shows",
                              orphans->folder, table->name);
