@@ -3,7 +3,6 @@ import hashlib
 import json
 import os
 import re
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -362,15 +361,6 @@ def test_a_hadoop_catalog_needs_a_store_that_creates_exclusively(icetow, new_sit
     careless.answer = lambda r: Reply(headers={"ETag": "x"}) if r.headers["If-None-Match"] else None
     site.configure({"s3.endpoint": careless.url})
     assert "only if it is absent" in site.load(name, [9], code=1).err
-
-
-@pytest.fixture
-def certificate(tmp_path):
-    path = tmp_path / "server.pem"
-    options = ["-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
-    names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run(["openssl", "req", *options, *names, "-keyout", path, "-out", path], check=True)
-    return path
 
 
 def test_tls_is_verified_against_the_named_authority(

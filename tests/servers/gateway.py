@@ -5,6 +5,7 @@ import contextlib
 import http.client
 import json
 import ssl
+import subprocess
 import threading
 import time
 from dataclasses import dataclass, field
@@ -167,3 +168,12 @@ def new_gateway():
     yield make
     for gateway in gateways:
         gateway.stop()
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    path = tmp_path / "server.pem"
+    options = ["-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
+    names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(["openssl", "req", *options, *names, "-keyout", path, "-out", path], check=True)
+    return path

@@ -16,11 +16,11 @@ FROM_SOURCE = {
 }
 
 
-def conda_program(package: str, program: str) -> Path:
-    """`package` may be name=version. Without an installer, a copy on the PATH will do, or else
-    one built from source."""
+def conda_path(package: str, content: str) -> Path | None:
+    """The path `content` in an installed package, which may be name=version. None if there is no
+    installer."""
     name = package.partition("=")[0]
-    path = CACHE / name / "bin" / program
+    path = CACHE / name / content
     with cache_lock(name):
         if path.exists():
             return path
@@ -29,7 +29,12 @@ def conda_program(package: str, program: str) -> Path:
             options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
             subprocess.run([installer, "create", *options, "-p", CACHE / name, package], check=True)
             return path
-    if found := shutil.which(program):
+    return None
+
+
+def conda_program(package: str, program: str) -> Path:
+    """Without an installer, a copy on the PATH will do, or else one built from source."""
+    if found := conda_path(package, f"bin/{program}") or shutil.which(program):
         return Path(found)
     if program in FROM_SOURCE:
         return go_program(FROM_SOURCE[program])
