@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <limits.h>
 
 enum {
@@ -24,7 +25,30 @@ static bool has_too_many_values(ice_slice text)
     return objects > MAX_OBJECTS || values > MAX_VALUES;
 }
 
-ice_status ice_json_parse(json_object **out, ice_slice text, ice_error *err)
+static bool ends_number(const uint8_t *at)
+{
+    return at[-1] >= '0' && at[-1] <= '9' && (*at == ',' || *at == '}' || *at == ']' || *at <= ' ');
+}
+
+/* json-c ignores many a failed allocation, and goes on without that part of the document, so only
+ * errno tells. As each number's end clears errno, the text goes in pieces that stop just there. */
+static bool feed(json_object **value, size_t *end, json_tokener *tokener, ice_slice text)
+{
+    *end = 0;
+    do {
+        size_t stop = *end + 1;
+        while (stop < text.len && !ends_number(text.data + stop))
+            stop++;
+        errno = 0;
+        *value = json_tokener_parse_ex(tokener, (const char *)text.data + *end, (int)(stop - *end));
+        if (errno == ENOMEM)
+            return false;
+        *end += json_tokener_get_parse_end(tokener);
+    } while (*end < text.len && json_tokener_get_error(tokener) == json_tokener_continue);
+    return true;
+}
+
+static ice_status parse_once(json_object **out, ice_slice text, ice_error *err)
 {
     ice_status rc = ICE_OK;
     json_object *value = NULL;
@@ -38,8 +62,8 @@ ice_status ice_json_parse(json_object **out, ice_slice text, ice_error *err)
         ICE_FAIL(ICE_CORRUPT,
                  "the JSON is over the limit of %d objects and arrays, or of %d values",
                  MAX_OBJECTS, MAX_VALUES);
-    value = json_tokener_parse_ex(tokener, (const char *)text.data, (int)text.len);
-    size_t end = json_tokener_get_parse_end(tokener);
+    size_t end;
+    ICE_TRY_ALLOC(feed(&value, &end, tokener, text));
     /* Only a terminator ends a bare number. */
     if (json_tokener_get_error(tokener) == json_tokener_continue) {
         value = json_tokener_parse_ex(tokener, "", 1);
@@ -63,10 +87,24 @@ done:
     return rc;
 }
 
+/* This and the printer try twice, since malloc may also leave ENOMEM behind when it succeeds. The
+ * second try reuses the memory of the first. */
+ice_status ice_json_parse(json_object **out, ice_slice text, ice_error *err)
+{
+    ice_status rc = parse_once(out, text, err);
+    return rc == ICE_NO_MEMORY ? parse_once(out, text, err) : rc;
+}
+
 const char *ice_json_text(json_object *value)
 {
-    return json_object_to_json_string_ext(value,
-                                          JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+    for (int tries = 0; tries < 2; tries++) {
+        errno = 0;
+        const char *text = json_object_to_json_string_ext(
+            value, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+        if (errno != ENOMEM)
+            return text;
+    }
+    return NULL;
 }
 
 json_object *ice_json_get(const json_object *object, const char *key)

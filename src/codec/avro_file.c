@@ -190,8 +190,13 @@ ice_status ice_avro_header_encode(ice_buf *out, json_object *schema, ice_codec c
     ice_buf_zigzag(out, json_object_object_length(pairs) + 2);
     put_pair(out, "avro.schema", schema_text);
     put_pair(out, "avro.codec", codecs[known].name);
-    ICE_JSON_EACH(pair, pairs)
-        put_pair(out, pair.key, json_object_get_string(pair.value));
+    ICE_JSON_EACH(pair, pairs) {
+        const char *text = json_object_is_type(pair.value, json_type_string)
+                               ? json_object_get_string(pair.value)
+                               : ice_json_text(pair.value);
+        ICE_CHECK_ALLOC(text);
+        put_pair(out, pair.key, text);
+    }
     ice_buf_zigzag(out, 0);
     ice_random_bytes(sync, sizeof sync);
     ice_buf_append(out, sync, sizeof sync);
