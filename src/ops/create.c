@@ -41,7 +41,9 @@ static ice_status apply(ice_plan *plan, ice_report *result, ice_error *err)
 
     if (rc == ICE_EXISTS && create->if_not_exists)
         return report_existing(result, create->name, err);
-    return rc == ICE_OK ? report_new(result, create->table, true, err) : rc;
+    if (rc == ICE_OK)
+        ice_report_after_commit(result, report_new(result, create->table, true, NULL));
+    return rc;
 }
 
 static void clear(ice_plan *plan)

@@ -256,14 +256,14 @@ static ice_status apply(ice_plan *plan, ice_report *result, ice_error *err)
 
     plan->partly_applied = true;
     ICE_CHECK(visit_members(all, apply_member, all->paired.phase, planned_bytes(all), err));
-    ice_status rc = describe(result, all, all->operation.did, err);
+    ice_report_after_commit(result, describe(result, all, all->operation.did, NULL));
     for (size_t i = 0; i < all->members.count; i++)
         if (gravity(all->members.items[i].status) > gravity(worst ? worst->status : ICE_OK))
             worst = &all->members.items[i];
     if (worst)
         return ice_error_set(err, worst->status, "not all of %s was done. %s: %s", all->space,
                              worst->name, failure_of(worst));
-    return rc;
+    return ICE_OK;
 }
 
 static void clear(ice_plan *plan)

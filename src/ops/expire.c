@@ -360,8 +360,8 @@ static ice_status apply(ice_plan *plan, ice_report *result, ice_error *err)
         ice_error_prefix(err, "the snapshots expired, but not all their files are gone");
         ice_error_append(err, ". 'icetow orphans' removes the rest");
     }
-    ice_status described = describe(result, expire, true, rc == ICE_OK ? err : NULL);
-    return rc == ICE_OK ? described : rc;
+    ice_report_after_commit(result, describe(result, expire, true, NULL));
+    return rc;
 }
 
 static void clear(ice_plan *plan)

@@ -41,6 +41,11 @@ ice_status ice_report_check(const ice_report *report, ice_error *err)
     return !report || report->root->failed ? ice_error_no_memory(err) : ICE_OK;
 }
 
+void ice_report_after_commit(ice_report *report, ice_status described)
+{
+    report->root->failed |= described != ICE_OK;
+}
+
 ice_report_entry *ice_report_find(const ice_report *report, const char *key)
 {
     for (size_t i = 0; report && i < report->entries.count; i++) {

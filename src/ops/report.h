@@ -13,6 +13,10 @@
 ice_report *ice_report_new(void);
 ICE_RESULT ice_report_check(const ice_report *report, ice_error *err);
 
+/* Takes the status of a description that was made after a commit. Its failure spoils the report,
+ * and not the operation: a caller that took the change for undone would repeat it. */
+void ice_report_after_commit(ice_report *report, ice_status described);
+
 /* The first line, a whole sentence: "Restored 1,204 rows of db.events." */
 void ice_report_set_summary(ice_report *report, const char *format, ...) ICE_PRINTF(2, 3);
 

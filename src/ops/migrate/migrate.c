@@ -157,7 +157,7 @@ static ice_status apply(ice_plan *plan, ice_report *result, ice_error *err)
         ice_error_prefix(err, "%s is up to date, but pruning it failed", a->name);
         plan->partly_applied = true;
     }
-    ICE_CHECK(describe(result, self, true, err));
+    ice_report_after_commit(result, describe(result, self, true, NULL));
     return rc;
 }
 
