@@ -175,10 +175,10 @@ def test_rows_removed_meanwhile_do_not_come_back(icetow, lake):
 @pytest.mark.parametrize(("version", "granularity"), [(2, "file"), (2, "partition"), (3, "file")])
 def test_a_position_delete_meanwhile_is_not_undone(icetow, lake, version, granularity):
     merge_on_read(lake, version, granularity)
-    with compacting(icetow, code=5):
-        lake.spark("DELETE FROM db.t WHERE id IN (2, 12)")
-    assert compact(icetow)["delete_files_removed"] == (2 if granularity == "file" else 1)
-    assert ids(lake) == [n for n in range(20) if n not in (2, 12)]
+    with compacting(icetow, code=0):
+        lake.spark("DELETE FROM db.t WHERE id IN (2, 12)", "INSERT INTO db.t VALUES (20, 2)")
+    assert ids(lake) == [n for n in range(21) if n not in (2, 12)]
+    assert lake.spark("SELECT count(*) FROM db.t.data_files") == [(2,)]  # the new one is not taken
     assert delete_files(lake) == []
 
 
@@ -186,7 +186,7 @@ def test_a_delete_rolled_back_meanwhile_is_not_applied(icetow, lake):
     merge_on_read(lake)
     whole = lake.table("db.t").current_snapshot().snapshot_id
     lake.spark("DELETE FROM db.t WHERE id = 2")
-    with compacting(icetow, code=5):
+    with compacting(icetow, code=0):
         icetow("rollback", "db.t", "--snapshot", whole, "--yes")
     assert ids(lake) == list(range(20))
 

@@ -16,7 +16,8 @@ static ice_status consider(ice_map *partitions, ice_arena *arena, ice_buf *key,
     double share = (double)task->file->file_size / (double)job->target_size;
     bool must_rewrite = job->rewrite_all || task->delete_count || share > 1.8;
 
-    if (!must_rewrite && share >= 0.75)
+    if ((!must_rewrite && share >= 0.75) ||
+        (job->allowed && !ice_map_find(job->allowed, ice_slice_of(task->file->path))))
         return ICE_OK;
     key->len = 0;
     ice_partition_key(key, task->file->spec, task->file->partition);
@@ -149,6 +150,33 @@ ice_status ice_compaction_choose(ice_compaction *job, ice_error *err)
     return job->scan.delete_files.count ? find_spent_deletes(job, err) : ICE_OK;
 }
 
+void ice_compaction_clear_choice(ice_compaction *job)
+{
+    ICE_VEC_CLEAR(&job->inputs);
+    ICE_VEC_CLEAR(&job->spent_deletes);
+    ice_scan_plan_clear(&job->scan);
+    ice_scan_plan_clear(&job->whole);
+    job->partitions = 0;
+    job->deletes_changed = false;
+}
+
+ice_status ice_compaction_choose_again(ice_compaction *job, ice_error *err)
+{
+    ice_map confirmed = {0};
+    ice_status rc;
+
+    for (size_t i = 0; i < job->inputs.count; i++)
+        ICE_TRY_ALLOC(ice_map_put(&confirmed, ice_slice_of(job->inputs.items[i].file->path), NULL));
+    ice_compaction_clear_choice(job);
+    job->meta = job->table->meta;
+    job->allowed = &confirmed;
+    rc = ice_compaction_choose(job, err);
+done:
+    job->allowed = NULL;
+    ice_map_clear(&confirmed);
+    return rc;
+}
+
 /* New files take the planned snapshot's sequence number, so a later equality delete applies to
  * them too, unless it is for a partition of a spec that the rows are leaving. */
 static bool outlives_rewrite(const ice_compaction *job, const ice_data_file *deletes)
@@ -194,7 +222,7 @@ static ice_status conflict(const ice_table *table, const char *what, const char 
 /* The commit itself checks that each input is still live. */
 ice_status ice_compaction_revalidate(void *context, const ice_table *table, ice_error *err)
 {
-    const ice_compaction *job = context;
+    ice_compaction *job = context;
     ice_scan_plan now = {0};
     survey view = {0};
     ice_status rc;
@@ -222,6 +250,7 @@ ice_status ice_compaction_revalidate(void *context, const ice_table *table, ice_
             ICE_TRY(conflict(table, "which files need", file->path, err));
     }
 done:
+    job->deletes_changed = rc == ICE_CONFLICT;
     ice_scan_plan_clear(&now);
     return end_survey(&view, rc, err);
 }

@@ -15,6 +15,9 @@
 /* A compaction itself leaves two manifests, which alone are no reason for another commit. */
 #define MANIFESTS_WORTH_MERGING 3
 
+/* While others keep deleting rows from the inputs. */
+#define MAX_REWRITES 3
+
 typedef struct compact_plan {
     ice_plan base;
     ice_compaction job;
@@ -150,9 +153,8 @@ done:
     return rc;
 }
 
-static ice_status apply(ice_plan *base, ice_report *result, ice_error *err)
+static ice_status compact_once(compact_plan *plan, ice_report *result, ice_error *err)
 {
-    compact_plan *plan = (compact_plan *)base;
     ice_compaction *job = &plan->job;
     ice_snapshot_result commit = {.snapshot_id = ICE_NONE};
     ice_compacted made = {0};
@@ -161,7 +163,7 @@ static ice_status apply(ice_plan *base, ice_report *result, ice_error *err)
     if (job->inputs.count) {
         ice_progress_begin(job->table->runtime, "Compacting", (int64_t)job->inputs.count,
                            input_bytes(job));
-        rc = ice_compaction_rewrite(&made, &base->arena, job, err);
+        rc = ice_compaction_rewrite(&made, &plan->base.arena, job, err);
         ice_progress_end(job->table->runtime);
     }
     if (rc == ICE_OK && has_work(plan))
@@ -171,17 +173,26 @@ static ice_status apply(ice_plan *base, ice_report *result, ice_error *err)
     ice_row_writer_free(made.writer);
     ICE_CHECK(rc);
     report_result(result, plan, &made, &commit);
-    return ice_report_check(result, err);
+    return ICE_OK;
+}
+
+static ice_status apply(ice_plan *base, ice_report *result, ice_error *err)
+{
+    compact_plan *plan = (compact_plan *)base;
+
+    for (int rewrites = 1;; rewrites++) {
+        ice_status rc = compact_once(plan, result, err);
+        if (rc != ICE_CONFLICT || !plan->job.deletes_changed || rewrites == MAX_REWRITES)
+            return rc;
+        ICE_CHECK(ice_compaction_choose_again(&plan->job, err));
+    }
 }
 
 static void clear(ice_plan *base)
 {
     ice_compaction *job = &((compact_plan *)base)->job;
 
-    ICE_VEC_CLEAR(&job->inputs);
-    ICE_VEC_CLEAR(&job->spent_deletes);
-    ice_scan_plan_clear(&job->scan);
-    ice_scan_plan_clear(&job->whole);
+    ice_compaction_clear_choice(job);
     ice_table_free(job->table);
 }
 

@@ -2,6 +2,7 @@
 #ifndef ICE_OPS_COMPACT_COMPACT_H
 #define ICE_OPS_COMPACT_COMPACT_H
 
+#include "base/map.h"
 #include "icetow/compact.h"
 #include "table/plan.h"
 #include "table/snapshot.h"
@@ -17,16 +18,24 @@ typedef struct ice_compaction {
     int64_t target_size;
     int64_t min_input_files;
     bool rewrite_all;
+    const ice_map *allowed; /* the paths of the only files that may be inputs, or NULL */
 
     ice_scan_plan scan;
     ice_scan_plan whole;  /* without the filter, where deletes make that needed */
     ice_task_list inputs; /* partition by partition */
     int64_t partitions;
     ice_files spent_deletes; /* those that apply to inputs alone, or to nothing */
+    bool deletes_changed;    /* revalidation failed, and choosing again would mend that */
 } ice_compaction;
 
 /* Fills the fields from `scan` on. */
 ICE_RESULT ice_compaction_choose(ice_compaction *job, ice_error *err);
+
+/* Chooses again on the table as it now is, among the present inputs alone. */
+ICE_RESULT ice_compaction_choose_again(ice_compaction *job, ice_error *err);
+
+/* Frees and empties the fields from `scan` on. */
+void ice_compaction_clear_choice(ice_compaction *job);
 
 /* An ice_snapshot_edit's revalidation, with the compaction as its context. */
 ICE_RESULT ice_compaction_revalidate(void *context, const ice_table *table, ice_error *err);
