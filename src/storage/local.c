@@ -358,9 +358,13 @@ static ice_status local_commit(ice_output *output, ice_error *err)
     local_store *store = output->store->state;
     local_file *file = output->state;
     const char *path = path_of(output->uri);
+    struct stat status;
 
-    if (fsync(file->fd) != 0)
+    if (fsync(file->fd) != 0 || fstat(file->fd, &status) != 0)
         return from_errno(err);
+    if (status.st_size != output->size)
+        return ice_error_set(err, ICE_IO, "I/O error: it has %jd bytes, where %jd were written",
+                             (intmax_t)status.st_size, (intmax_t)output->size);
     /* Marked first, so that nothing can fail once the name shows; and under the shared lock, so
      * that no flush takes the marks before it does. */
     pthread_rwlock_rdlock(&store->flushing);
@@ -377,6 +381,21 @@ static ice_status local_commit(ice_output *output, ice_error *err)
     file->temporary = NULL;
 done:
     pthread_rwlock_unlock(&store->flushing);
+    return rc;
+}
+
+static ice_status local_adopt(ice_store *store, const char *uri, ice_error *err)
+{
+    local_store *local = store->state;
+    int fd = open(path_of(uri), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ice_status rc = fd >= 0 && fsync(fd) == 0 ? ICE_OK : from_errno(err);
+
+    if (fd >= 0)
+        close(fd);
+    ICE_CHECK(rc);
+    pthread_rwlock_rdlock(&local->flushing);
+    rc = note_new_entry(local, path_of(uri), err);
+    pthread_rwlock_unlock(&local->flushing);
     return rc;
 }
 
@@ -435,6 +454,7 @@ const ice_storage_backend ice_local_backend = {
     .read_size = READ_BYTES,
     .copy = local_copy,
     .sweep = local_sweep,
+    .adopt = local_adopt,
     .flush = local_flush,
     .checksum = local_checksum,
 };
