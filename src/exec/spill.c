@@ -1,15 +1,15 @@
 #include "exec/spill.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/scratch.h"
+
 struct ice_spill {
     int fd;
     _Atomic int64_t size;
-    ice_buf folder;
 };
 
 /* What precedes each column's buffers. Only this process reads it. */
@@ -19,9 +19,9 @@ typedef struct column_head {
     size_t sizes[3];
 } column_head;
 
-static ice_status failed(const ice_spill *spill, int errnum, ice_error *err)
+static ice_status failed(int errnum, ice_error *err)
 {
-    ice_status rc = ice_error_errno(err, errnum, "setting rows aside in %s", spill->folder.data);
+    ice_status rc = ice_error_errno(err, errnum, "setting rows aside in %s", ice_scratch_folder());
 
     ice_error_append(err, "; set TMPDIR to a folder with room, or raise --memory");
     return rc == ICE_NO_FILE ? ICE_IO : rc;
@@ -29,26 +29,18 @@ static ice_status failed(const ice_spill *spill, int errnum, ice_error *err)
 
 ice_status ice_spill_new(ice_spill **out, ice_error *err)
 {
-    const char *folder = getenv("TMPDIR");
     ice_spill *spill = calloc(1, sizeof *spill);
-    ice_buf name = {0};
-    ice_status rc = ICE_OK;
 
     *out = NULL;
     ICE_CHECK_ALLOC(spill);
-    spill->fd = -1;
-    ice_buf_printf(&spill->folder, "%s", folder && *folder ? folder : "/tmp");
-    ice_buf_printf(&name, "%s/icetow-XXXXXX", ice_buf_text(&spill->folder));
-    ICE_TRY_ALLOC(!name.failed && !spill->folder.failed);
-    spill->fd = mkostemp((char *)name.data, O_CLOEXEC);
-    if (spill->fd < 0 || unlink((char *)name.data) != 0)
-        ICE_TRY(failed(spill, errno, err));
+    spill->fd = ice_scratch_open();
+    if (spill->fd < 0) {
+        ice_status rc = failed(errno, err);
+        free(spill);
+        return rc;
+    }
     *out = spill;
-    spill = NULL;
-done:
-    ice_buf_clear(&name);
-    ice_spill_free(spill);
-    return rc;
+    return ICE_OK;
 }
 
 void ice_spill_free(ice_spill *spill)
@@ -57,7 +49,6 @@ void ice_spill_free(ice_spill *spill)
         return;
     if (spill->fd >= 0)
         close(spill->fd);
-    ice_buf_clear(&spill->folder);
     free(spill);
 }
 
@@ -71,7 +62,7 @@ static ice_status transfer(const ice_spill *spill, uint8_t *bytes, ice_spilled p
         if (moved > 0)
             done += (size_t)moved;
         else if (!moved || errno != EINTR)
-            return failed(spill, moved ? errno : EIO, err);
+            return failed(moved ? errno : EIO, err);
     }
     return ICE_OK;
 }

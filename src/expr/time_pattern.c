@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "column/pattern_walk.h"
 #include "column/text_time.h"
 
 static const char letters[] = "yMdHmsS";
@@ -18,44 +19,30 @@ enum {
     UNKNOWN,
 };
 
-/* A run of one field's letter, or one byte that stands for itself. */
 typedef struct piece {
     int field;
     int width;
     uint8_t byte;
 } piece;
 
-typedef struct walk {
-    ice_cursor in;
-    bool quoted;
-} walk;
-
-static bool next_piece(piece *out, walk *pattern)
+static bool next_piece(piece *out, ice_pattern_walk *pattern)
 {
-    while (ice_cursor_skip(&pattern->in, '\'')) {
-        if (ice_cursor_skip(&pattern->in, '\'')) {
-            *out = (piece){PLAIN, 1, '\''};
-            return true;
-        }
-        pattern->quoted = !pattern->quoted;
-    }
-    if (!ice_cursor_left(&pattern->in))
+    ice_pattern_piece next;
+
+    if (!ice_pattern_next(&next, pattern))
         return false;
-    uint8_t byte = *pattern->in.at++;
-    *out = (piece){PLAIN, 1, byte};
-    if (pattern->quoted ||
-        ((uint8_t)((byte | 0x20) - 'a') >= 26 && !(byte && strchr("[]{}#", byte))))
-        return true;
-    const char *letter = strchr(letters, byte);
-    out->field = letter ? (int)(letter - letters) : UNKNOWN;
-    while (out->width < 9 && ice_cursor_skip(&pattern->in, (char)byte))
-        out->width++;
+    const char *letter = next.width ? strchr(letters, next.byte) : NULL;
+    bool reserved = next.width || (!pattern->quoted && next.byte && strchr("[]{}#", next.byte));
+    *out = (piece){letter     ? (int)(letter - letters)
+                   : reserved ? UNKNOWN
+                              : PLAIN,
+                   (int)ICE_MIN(next.width, 9), next.byte};
     return true;
 }
 
 bool ice_time_pattern_is_supported(ice_slice pattern)
 {
-    walk at = {ice_cursor_of(pattern), false};
+    ice_pattern_walk at = {ice_cursor_of(pattern), false};
 
     for (piece next; next_piece(&next, &at);) {
         if (next.field == YEAR
@@ -82,7 +69,7 @@ void ice_time_pattern_format(ice_buf *out, ice_slice pattern, int64_t local)
                           second / 60 % 60,
                           second % 60,
                           (int)ice_floor_mod(local, ICE_MICROS_PER_SECOND)};
-    walk at = {ice_cursor_of(pattern), false};
+    ice_pattern_walk at = {ice_cursor_of(pattern), false};
 
     for (piece next; next_piece(&next, &at);) {
         if (next.field >= PLAIN) {
@@ -114,7 +101,7 @@ static int read_field(ice_cursor *in, piece next)
 bool ice_time_pattern_parse(int64_t *out, ice_slice pattern, ice_slice text)
 {
     int values[PLAIN] = {1970, 1, 1};
-    walk at = {ice_cursor_of(pattern), false};
+    ice_pattern_walk at = {ice_cursor_of(pattern), false};
     ice_cursor in = ice_cursor_of(text);
 
     for (piece next; next_piece(&next, &at);) {

@@ -143,6 +143,13 @@ ice_status ice_row_writer_add(ice_row_writer *writer, const ice_batch *batch, ic
     return return_space(writer, space, add_batch(writer, space, batch, &cause), &cause, err);
 }
 
+ice_status ice_row_writer_visit(void *writer, ice_batch *batch, size_t task, int worker,
+                                ice_error *err)
+{
+    (void)task, (void)worker;
+    return ice_row_writer_add(writer, batch, err);
+}
+
 ice_status ice_row_writer_join(bool *joined, ice_row_writer *writer, const ice_parquet_file *file,
                                const ice_data_file *recorded, ice_error *err)
 {

@@ -37,6 +37,10 @@ const ice_type *ice_row_writer_schema(const ice_row_writer *writer);
  * failure the writer may only be aborted and freed. */
 ICE_RESULT ice_row_writer_add(ice_row_writer *writer, const ice_batch *batch, ice_error *err);
 
+/* The same, as a reader's visitor. */
+ICE_RESULT ice_row_writer_visit(void *writer, ice_batch *batch, size_t task, int worker,
+                                ice_error *err);
+
 /* Adds a file's row groups without decoding them, if its spec is the writer's, its columns are
  * stored alike, and no order or lineage is wanted. It first proves their pages whole. */
 struct ice_parquet_file;

@@ -2,19 +2,16 @@
 
 #include <strings.h>
 
-#define NOON (12 * 3600)
+#include "column/pattern_walk.h"
 
-static bool is_letter(uint8_t byte)
-{
-    return (uint8_t)((byte | 0x20) - 'a') < 26;
-}
+#define NOON (12 * 3600)
 
 /* The position, from 1, of the name that is next in the text, whole or as three letters. */
 static int read_name(ice_cursor *in, const char *const *names, size_t count)
 {
     size_t len = 0;
 
-    while (len < ice_cursor_left(in) && is_letter(in->at[len]))
+    while (len < ice_cursor_left(in) && ice_is_letter(in->at[len]))
         len++;
     for (size_t i = 0; len >= 2 && i < count; i++) {
         if ((len == 3 || len == strlen(names[i])) &&
@@ -119,14 +116,6 @@ static void read_part(ice_moment *moment, ice_cursor *in, char letter, size_t co
     }
 }
 
-static size_t run_length(const char *at)
-{
-    size_t count = 1;
-    while (at[count] == at[0])
-        count++;
-    return count;
-}
-
 /* What may follow a pattern that has no time, or no zone. */
 static void read_rest(ice_moment *moment, ice_cursor *in)
 {
@@ -142,23 +131,21 @@ static void read_rest(ice_moment *moment, ice_cursor *in)
 static bool matches(ice_moment *out, ice_slice text, const char *pattern)
 {
     ice_cursor in = ice_cursor_of(text);
-    bool quoted = false;
+    ice_pattern_walk walk = {ice_cursor_of(ice_slice_of(pattern)), false};
     bool packed = false;
 
     *out = (ice_moment){0};
-    for (const char *at = pattern; *at && !in.bad; at++) {
+    for (ice_pattern_piece next; !in.bad;) {
         /* One pattern serves a file's dates and its timestamps. */
-        if (!ice_cursor_left(&in) && !out->has_time && !strpbrk(at, "yMd"))
+        if (!ice_cursor_left(&in) && !out->has_time && !strpbrk((const char *)walk.rest.at, "yMd"))
             break;
-        if (*at == '\'') {
-            quoted = !quoted;
-        } else if (!quoted && is_letter((uint8_t)*at)) {
-            size_t count = run_length(at);
-            bool more = is_letter((uint8_t)at[count]);
-            read_part(out, &in, *at, count, packed || more);
+        if (!ice_pattern_next(&next, &walk))
+            break;
+        if (next.width) {
+            bool more = ice_is_letter(*walk.rest.at);
+            read_part(out, &in, (char)next.byte, next.width, packed || more);
             packed = more;
-            at += count - 1;
-        } else if (!ice_cursor_skip(&in, *at)) {
+        } else if (!ice_cursor_skip(&in, (char)next.byte)) {
             return false;
         }
     }
@@ -169,18 +156,16 @@ static bool matches(ice_moment *out, ice_slice text, const char *pattern)
 ice_status ice_date_pattern_check(const char *pattern, ice_error *err)
 {
     bool seen[128] = {false};
-    bool quoted = false;
+    ice_pattern_walk walk = {ice_cursor_of(ice_slice_of(pattern)), false};
     bool known = !strchr(pattern, '%');
 
-    for (const char *at = pattern; *at && known; at++) {
-        quoted ^= *at == '\'';
-        if (quoted || !is_letter((uint8_t)*at))
+    for (ice_pattern_piece next; known && ice_pattern_next(&next, &walk);) {
+        if (!next.width)
             continue;
-        known = strchr("yMdEHhmsSaXxZzV", *at) && !seen[(uint8_t)*at];
-        seen[(uint8_t)*at] = true;
-        at += run_length(at) - 1;
+        known = strchr("yMdEHhmsSaXxZzV", next.byte) && !seen[next.byte];
+        seen[next.byte] = true;
     }
-    if (known && !quoted && seen['y'] && seen['M'] && seen['d'] && seen['h'] == seen['a'] &&
+    if (known && !walk.quoted && seen['y'] && seen['M'] && seen['d'] && seen['h'] == seen['a'] &&
         !(seen['h'] && seen['H']))
         return ICE_OK;
     return ice_error_set(err, ICE_INVALID,

@@ -3,6 +3,8 @@
 
 #include "files/parquet/leaf_writer.h"
 
+#define GATHERED_BYTES ((size_t)64 << 10)
+
 /* A leaf's metrics over the row groups so far. Counts become ICE_NONE once one is unknown. */
 typedef struct totals {
     int64_t size;
@@ -19,6 +21,7 @@ struct ice_parquet_writer {
     ice_arena arena;
     ice_thrift_builder builder;
     ice_thrift *groups;
+    ice_buf gathered; /* small chunks, to be written together */
     int64_t rows;
     totals leaves[];
 };
@@ -56,6 +59,7 @@ void ice_parquet_writer_free(ice_parquet_writer *writer)
         return;
     for (size_t i = 0; i < leaf_count(writer); i++)
         ice_parquet_bounds_clear(&writer->leaves[i].bounds);
+    ice_buf_clear(&writer->gathered);
     ice_arena_clear(&writer->arena);
     free(writer);
 }
@@ -163,22 +167,40 @@ static void add_count(int64_t *total, int64_t count)
     *total = *total == ICE_NONE || count < 0 ? ICE_NONE : *total + count;
 }
 
+static ice_status write_gathered(ice_parquet_writer *writer, ice_error *err)
+{
+    size_t len = writer->gathered.len;
+
+    writer->gathered.len = 0;
+    ICE_CHECK(ice_buf_check(&writer->gathered, err));
+    return ice_output_write(writer->output, writer->gathered.data, len, err);
+}
+
+static ice_status write_pages(ice_parquet_writer *writer, const ice_buf *pages, ice_error *err)
+{
+    if (writer->gathered.len + pages->len > GATHERED_BYTES)
+        ICE_CHECK(write_gathered(writer, err));
+    if (pages->len > GATHERED_BYTES)
+        return ice_output_write(writer->output, pages->data, pages->len, err);
+    ice_buf_append(&writer->gathered, pages->data, pages->len);
+    return ICE_OK;
+}
+
 static ice_status append_chunk(ice_parquet_writer *writer, ice_thrift *group, size_t leaf,
                                const ice_parquet_leaf_writer *chunk, ice_error *err)
 {
     totals *total = &writer->leaves[leaf];
 
     add_chunk(writer, group, leaf,
-              describe_chunk(&writer->builder, chunk, ice_output_size(writer->output)));
+              describe_chunk(&writer->builder, chunk,
+                             ice_output_size(writer->output) + (int64_t)writer->gathered.len));
     add_count(&total->null_count, chunk->null_count);
     add_count(&total->nan_count, chunk->nan_count);
     if (chunk->bounds.known)
         ICE_CHECK_ALLOC(ice_parquet_bounds_widen(&total->bounds, chunk->settings->leaf->field->type,
                                                  &chunk->bounds.lower, &chunk->bounds.upper));
-    if (chunk->dictionary_page.len)
-        ICE_CHECK(ice_output_write(writer->output, chunk->dictionary_page.data,
-                                   chunk->dictionary_page.len, err));
-    return ice_output_write(writer->output, chunk->pages.data, chunk->pages.len, err);
+    ICE_CHECK(write_pages(writer, &chunk->dictionary_page, err));
+    return write_pages(writer, &chunk->pages, err);
 }
 
 static ice_status append_bloom(ice_parquet_writer *writer, const ice_thrift *group, size_t leaf,
@@ -204,6 +226,7 @@ ice_status ice_parquet_writer_append(ice_parquet_writer *writer, ice_parquet_enc
     ice_thrift *group = begin_group(writer, encoder->rows);
     for (size_t i = 0; i < leaf_count(writer); i++)
         ICE_CHECK(append_chunk(writer, group, i, &encoder->leaves[i], err));
+    ICE_CHECK(write_gathered(writer, err));
     ICE_CHECK(end_group(writer, group, err));
     for (size_t i = 0; i < leaf_count(writer); i++)
         ICE_CHECK(append_bloom(writer, group, i, &encoder->leaves[i].bloom, err));

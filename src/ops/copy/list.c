@@ -1,11 +1,11 @@
 #include "ops/copy/list.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/scratch.h"
 #include "base/uri.h"
 
 enum {
@@ -24,13 +24,9 @@ static ice_status file_failed(int errnum, ice_error *err)
 
 static ice_status open_file(ice_copy_list *list, ice_error *err)
 {
-    const char *folder = ice_config_variable("TMPDIR");
-    char path[4096];
-
-    (void)snprintf(path, sizeof path, "%s/icetow-XXXXXX", folder ? folder : "/tmp");
-    list->fd = mkostemp(path, O_CLOEXEC);
+    list->fd = ice_scratch_open();
     list->has_file = list->fd >= 0;
-    return list->has_file && unlink(path) == 0 ? ICE_OK : file_failed(errno, err);
+    return list->has_file ? ICE_OK : file_failed(errno, err);
 }
 
 static ice_status write_at(const ice_copy_list *list, ice_slice bytes, int64_t offset,

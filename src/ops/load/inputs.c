@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
+#include "base/scratch.h"
 #include "base/uri.h"
 #include "files/text_stream.h"
 
@@ -205,25 +206,28 @@ ice_status ice_load_inputs_add_stream(ice_load_inputs *inputs, struct ArrowArray
     return ice_arrow_reader_open(&inputs->items[inputs->count - 1].arrow, stream, err);
 }
 
+static ice_status cannot_keep(ice_error *err)
+{
+    return ice_error_errno(err, errno, "copying it to %s (set TMPDIR for another place)",
+                           ice_scratch_folder());
+}
+
 static ice_status keep(ice_load_input *input, ice_arena *arena, ice_runtime *runtime,
                        ice_error *err)
 {
-    const char *folder = getenv("TMPDIR");
-    char *path = ice_arena_printf(arena, "%s/icetow-XXXXXX", folder && *folder ? folder : "/tmp");
     uint8_t *block = malloc(COPY_BYTES);
     int copy = -1;
     ice_status rc;
 
-    ICE_TRY_ALLOC(path && block);
-    copy = mkostemp(path, O_CLOEXEC);
-    if (copy < 0 || unlink(path) != 0)
-        ICE_TRY(ice_error_errno(err, errno, "%s", path));
+    ICE_TRY_ALLOC(block);
+    copy = ice_scratch_open();
+    if (copy < 0)
+        ICE_TRY(cannot_keep(err));
     for (size_t len = COPY_BYTES; len == COPY_BYTES; input->size += (int64_t)len) {
         ICE_TRY(ice_pipe_read(block, &len, runtime, input->fd, COPY_BYTES, err));
         for (ssize_t at = 0, count; at < (ssize_t)len; at += count)
             if ((count = write(copy, block + at, len - (size_t)at)) < 0)
-                ICE_TRY(ice_error_errno(err, errno,
-                                        "copying it to %s (set TMPDIR for another place)", path));
+                ICE_TRY(cannot_keep(err));
     }
     ICE_TRY_ALLOC(input->uri = ice_arena_printf(arena, "file:///dev/fd/%d", copy));
     close(input->fd);

@@ -130,13 +130,6 @@ static ice_status run_move(void *context, size_t index, int worker, ice_error *e
     return rc;
 }
 
-static ice_status write_batch(void *context, ice_batch *batch, size_t task, int worker,
-                              ice_error *err)
-{
-    (void)task, (void)worker;
-    return ice_row_writer_add(context, batch, err);
-}
-
 static ice_status run_rewrite(void *context, size_t index, int worker, ice_error *err)
 {
     (void)worker;
@@ -163,7 +156,7 @@ static ice_status run_rewrite(void *context, size_t index, int worker, ice_error
 
     ICE_TRY_ALLOC(to.name_prefix);
     ICE_TRY(ice_row_writer_new(&writer, &to, err));
-    ICE_TRY(ice_row_feed_run(&from, write_batch, writer, err));
+    ICE_TRY(ice_row_feed_run(&from, ice_row_writer_visit, writer, err));
     ICE_TRY(ice_row_writer_finish(&files, &count, &arena, writer, err));
     for (size_t i = 0; i < count; i++) {
         rows += files[i].record_count;

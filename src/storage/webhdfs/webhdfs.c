@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/scratch.h"
 #include "codec/checksum.h"
 #include "storage/hdfs/walk.h"
 #include "storage/webhdfs/client.h"
@@ -173,14 +174,10 @@ static ice_status spool_failed(ice_error *err)
 
 static ice_status start_spool(upload *file, ice_error *err)
 {
-    const char *folder = getenv("TMPDIR");
-    char *path = NULL;
+    int fd = ice_scratch_open();
 
-    ICE_CHECK_ALLOC(asprintf(&path, "%s/icetow-XXXXXX", folder && *folder ? folder : "/tmp") >= 0);
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd >= 0 && (unlink(path) != 0 || !(file->spool = fdopen(fd, "w+"))))
+    if (fd >= 0 && !(file->spool = fdopen(fd, "w+")))
         close(fd);
-    free(path);
     if (!file->spool ||
         (file->bytes.len && !fwrite(file->bytes.data, file->bytes.len, 1, file->spool)))
         return spool_failed(err);
