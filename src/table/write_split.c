@@ -3,6 +3,7 @@
 #include "table/write_split.h"
 
 #include "base/calendar.h"
+#include "column/constant.h"
 
 #define NULL_CODE INT64_MIN
 
@@ -79,31 +80,18 @@ static void code_ints(int64_t *restrict codes, const ice_column *column)
         codes[row] = values[row];
 }
 
-static bool repeats_last_row(const ice_column *column, size_t width, size_t row)
-{
-    const uint8_t *value = column->values.data + row * width;
-
-    if (!row || column->dictionary || ice_column_is_null(column, row - 1))
-        return false;
-    if (width)
-        return memcmp(value, value - width, width) == 0;
-    return ice_column_has_offsets(column->type) &&
-           ice_slice_equal(ice_column_string(column, row), ice_column_string(column, row - 1));
-}
-
 /* Any flat column: integers are their own codes, and other values are numbered as they come. */
 static ice_status code_values(int64_t *codes, ice_buf *key, const ice_column *column,
                               ice_transform transform, ice_error *err)
 {
     const ice_type *type = ice_transform_result(transform, column->type);
     bool small = type->kind == ICE_TYPE_INT || type->kind == ICE_TYPE_DATE;
-    size_t width = ice_column_width(column->type);
     int64_t code = NULL_CODE;
     ice_map numbers = {0};
     ice_status rc = ICE_OK;
 
     for (size_t row = 0; row < column->length; row++) {
-        if (repeats_last_row(column, width, row)) {
+        if (row && !ice_column_is_null(column, row - 1) && ice_column_repeats(column, row - 1, 2)) {
             codes[row] = code;
             continue;
         }
@@ -264,6 +252,12 @@ static void list_rows(ice_splitter *self, uint32_t *rows, const uint32_t *owners
     }
 }
 
+static bool is_constant(const ice_column *source)
+{
+    return !source ||
+           (source->length && !source->null_count && ice_column_repeats(source, 0, source->length));
+}
+
 ice_status ice_splitter_run(ice_splitter *splitter, const ice_type *schema, const ice_spec *spec,
                             const ice_batch *batch, ice_error *err)
 {
@@ -280,8 +274,17 @@ ice_status ice_splitter_run(ice_splitter *splitter, const ice_type *schema, cons
     uint32_t *owners = (void *)ice_buf_reserve(&splitter->owners, 2 * count * sizeof(*owners));
     ICE_TRY_ALLOC(self.sources && self.row_codes && codes && owners);
 
+    size_t constants = 0;
     for (size_t i = 0; i < fields; i++) {
         self.sources[i] = source_column(&spec->fields[i], schema, batch);
+        constants += is_constant(self.sources[i]);
+    }
+    if (count && constants == fields) {
+        ICE_TRY(find_group(owners, &self, 0, err));
+        splitter->groups.items[0].count = count;
+        goto done;
+    }
+    for (size_t i = 0; i < fields; i++) {
         if (self.sources[i])
             ICE_TRY(code_column(codes + i * count, splitter, self.sources[i],
                                 spec->fields[i].transform, err));
@@ -291,8 +294,8 @@ ice_status ice_splitter_run(ice_splitter *splitter, const ice_type *schema, cons
     ICE_TRY(assign_rows(owners, &self, codes, count, err));
     if (splitter->groups.count > 1)
         list_rows(splitter, owners + count, owners, count);
-    ice_arena_adopt(&splitter->arena, &self.by_key.keys);
 done:
+    ice_arena_adopt(&splitter->arena, &self.by_key.keys);
     ice_map_clear(&self.by_codes);
     ice_map_clear(&self.by_key);
     return rc;

@@ -1,6 +1,7 @@
 /* Each type has a loop for values in their plainest form. Any other goes to ice_csv_parse(). */
 #include "files/csv/decode.h"
 
+#include "base/vectorize.h"
 #include "files/csv/quick.h"
 
 #define COPY_BYTES 32
@@ -60,6 +61,13 @@ INLINE void set_null(ice_column *column, size_t row)
     column->null_count++;
 }
 
+/* Only the `last` column can have a line's ending to take off. */
+INLINE ice_slice cell_of(const uint8_t *text, const uint32_t *starts, size_t field, bool last)
+{
+    return last ? ice_csv_raw(text, starts, field)
+                : (ice_slice){text + starts[field], starts[field + 1] - starts[field] - 1};
+}
+
 /* Loops. Each is compiled once for each `kind`. */
 
 INLINE bool read_quickly(ice_value *out, ice_slice text, ice_type_kind kind, decoder *self)
@@ -109,11 +117,12 @@ INLINE ice_status decode_fixed(decoder *self, ice_type_kind kind, ice_error *err
     const uint32_t *starts = self->chunk->index.starts + self->source;
     const uint32_t *rows = self->chunk->rows;
     const size_t count = self->row_limit;
+    const bool last = self->source + 1 == self->chunk->layout->column_count;
 
     ICE_CHECK(ice_column_prepare(self->column, count, NULL, err));
     void *values = self->column->values.data;
     for (size_t row = 0; row < count; row++) {
-        ice_slice raw = ice_csv_raw(text, starts, rows[row]);
+        ice_slice raw = cell_of(text, starts, rows[row], last);
         ice_value quick;
         if (raw.data[0] == '"' && raw.data[raw.len - 1] == '"')
             raw = (ice_slice){raw.data + 1, raw.len - 2};
@@ -133,7 +142,7 @@ INLINE ice_status decode_fixed(decoder *self, ice_type_kind kind, ice_error *err
     return ICE_OK;
 }
 
-static size_t raw_bytes(const decoder *self)
+INLINE size_t raw_bytes(const decoder *self)
 {
     const uint32_t *starts = self->chunk->index.starts + self->source;
     size_t bytes = 0;
@@ -152,7 +161,7 @@ INLINE void copy_text(uint8_t *to, ice_slice text)
     while ((at += COPY_BYTES) < text.len);
 }
 
-static ice_status decode_strings(decoder *self, ice_error *err)
+INLINE ice_status decode_strings(decoder *self, ice_error *err)
 {
     const ice_csv_dialect *dialect = &self->chunk->layout->dialect;
     const bool plain = !dialect->padded && !dialect->backslash && !self->notation->nulls.count;
@@ -161,6 +170,7 @@ static ice_status decode_strings(decoder *self, ice_error *err)
     const uint32_t *starts = self->chunk->index.starts + self->source;
     const uint32_t *rows = self->chunk->rows;
     const size_t count = self->row_limit;
+    const bool last = self->source + 1 == self->chunk->layout->column_count;
     ice_column *column = self->column;
     size_t len = 0;
 
@@ -169,7 +179,7 @@ static ice_status decode_strings(decoder *self, ice_error *err)
     uint8_t *bytes = ice_buf_reserve(&column->values, raw_bytes(self) + COPY_BYTES);
     ICE_CHECK_ALLOC(bytes);
     for (size_t row = 0; row < count; ends[row++] = (uint32_t)len) {
-        ice_slice raw = ice_csv_raw(text, starts, rows[row]);
+        ice_slice raw = cell_of(text, starts, rows[row], last);
         bool ready = plain && raw.len;
         if (raw.data[0] == '"') {
             ready = plain && raw.len > 2 &&
@@ -218,7 +228,7 @@ static bool has_own_notation(const ice_csv_notation *notation, const ice_type *t
     return is_moment ? notation->date_format != NULL : notation->decimal_mark == ',';
 }
 
-static ice_status decode_column(decoder *self, ice_error *err)
+ICE_VECTORIZED static ice_status decode_column(decoder *self, ice_error *err)
 {
     const ice_type *type = self->column->type;
 

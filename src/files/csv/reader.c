@@ -194,13 +194,24 @@ static ice_status choose_rows(ice_csv_chunk *chunk, ice_csv_counts *counts, ice_
     const size_t columns = layout->column_count;
     uint32_t *records = chunk->index.records;
 
+    /* A first byte that neither an empty row nor a header can have. */
+    bool starts_plainly[256];
+    for (int byte = 0; byte < 256; byte++)
+        starts_plainly[byte] = byte > ' ' && byte != layout->dialect.separator &&
+                               byte != (uint8_t)BYTE_ORDER_MARK[0] &&
+                               !(layout->header.len && byte == layout->header.data[0]);
     chunk->rows = records;
     chunk->row_count = 0;
     for (size_t r = 0, count = chunk->index.record_count; r < count; r++) {
         size_t first = records[r];
         size_t end = records[r + 1];
-        ice_slice text = record_text(chunk, first, end);
         records[chunk->row_count] = (uint32_t)first;
+        if (end - first == columns &&
+            starts_plainly[chunk->text.data[chunk->index.starts[first]]]) {
+            chunk->row_count++;
+            continue;
+        }
+        ice_slice text = record_text(chunk, first, end);
         if (!columns || is_empty_row(text, layout->dialect.separator))
             counts->empty_rows++;
         else if (repeats_header(text, layout))

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <utf8proc.h>
 
+#include "base/vectorize.h"
 #include "column/text.h"
 #include "files/parquet/plain.h"
 
@@ -67,13 +68,15 @@ static inline extremes of_integers(ice_slice plain, size_t width)
     return (extremes){{.integer = lower}, {.integer = upper}};
 }
 
+#define INFINITY_BITS INT64_C(0x7ff0000000000000)
+
 /* Turns a double's bits into an integer of the same order, with -0 below +0, and back. */
 static int64_t flip_negative(int64_t bits)
 {
     return bits ^ (int64_t)((uint64_t)(bits >> 63) >> 1);
 }
 
-static extremes of_floats(ice_slice plain, size_t width)
+static inline extremes of_floats(ice_slice plain, size_t width)
 {
     int64_t lower = INT64_MAX, upper = INT64_MIN;
     const void *values = plain.data;
@@ -81,13 +84,23 @@ static extremes of_floats(ice_slice plain, size_t width)
     for (size_t i = 0; i < plain.len / width; i++) {
         ice_value value = {.real = width == 4 ? ((const float *)values)[i]
                                               : ((const double *)values)[i]};
-        if (isnan(value.real))
-            continue;
-        lower = ICE_MIN(lower, flip_negative(value.integer));
-        upper = ICE_MAX(upper, flip_negative(value.integer));
+        int64_t key = flip_negative(value.integer),
+                nan = -(int64_t)((value.integer & INT64_MAX) > INFINITY_BITS);
+        int64_t low = (key & ~nan) | (INT64_MAX & nan), high = (key & ~nan) | (INT64_MIN & nan);
+        lower = ICE_MIN(lower, low);
+        upper = ICE_MAX(upper, high);
     }
     return (extremes){{.integer = flip_negative(lower), .is_null = lower > upper},
                       {.integer = flip_negative(upper)}};
+}
+
+ICE_VECTORIZED static extremes of_numbers(ice_slice plain, size_t width, bool floating)
+{
+    if (floating)
+        return width == 4 ? of_floats(plain, 4) : of_floats(plain, 8);
+    if (width == 1)
+        return of_integers(plain, 1);
+    return width == 4 ? of_integers(plain, 4) : of_integers(plain, 8);
 }
 
 /* Reads up to eight bytes past each. */
@@ -149,12 +162,9 @@ bool ice_parquet_bounds_observe(ice_parquet_bounds *bounds, const ice_parquet_no
     } else if (leaf->physical == PQ_FIXED) {
         found = of_decimals(plain, leaf->width);
     } else if (ice_type_is_floating(type)) {
-        found = of_floats(plain, leaf->width);
+        found = of_numbers(plain, leaf->width, true);
     } else {
-        if (leaf->width == 1)
-            found = of_integers(plain, 1);
-        else
-            found = leaf->width == 4 ? of_integers(plain, 4) : of_integers(plain, 8);
+        found = of_numbers(plain, leaf->width, false);
         if (type->kind == ICE_TYPE_DECIMAL)
             found = (extremes){{.decimal = found.lower.integer}, {.decimal = found.upper.integer}};
     }

@@ -3,6 +3,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "column/constant.h"
+
 #define FIRST_SLOTS 16
 #define SPARSE_SLOTS 4096 /* up to here a table is kept emptier, as misses cost more than room */
 #define UNSET UINT32_MAX
@@ -218,7 +220,14 @@ bool ice_parquet_dictionary_index(uint32_t *out, ice_parquet_dictionary *diction
     }
     if (from && (from->serial == dictionary->known_serial || column->length <= rows.count * 16))
         return translate(out, dictionary, leaf->width, from, rows);
-    return index_values(out, dictionary, leaf->width, column, rows);
+    if (rows.list || !rows.count || !ice_column_repeats(column, rows.first, rows.count))
+        return index_values(out, dictionary, leaf->width, column, rows);
+    uint32_t index;
+    bool ok = index_values(&index, dictionary, leaf->width, column,
+                           (ice_parquet_rows){NULL, rows.first, 1});
+    for (size_t i = 0; ok && i < rows.count; i++)
+        out[i] = index;
+    return ok;
 }
 
 ice_slice ice_parquet_dictionary_entry(const ice_parquet_dictionary *dictionary, size_t width,
