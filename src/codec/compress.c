@@ -197,7 +197,7 @@ ice_status ice_compress_numbers(ice_buf *out, ice_codecs *codecs, ice_codec code
 {
     /* What precedes the numbers would stay as it is, so there must be little of it. */
     bool suits = codec == ICE_CODEC_ZSTD && level <= HIGHEST_FAST_LEVEL &&
-                 count >= 3 * SAMPLED_NUMBERS && in.len - count * 8 <= count / 2 &&
+                 count >= 2 * SAMPLED_NUMBERS && in.len - count * 8 <= count / 2 &&
                  in.len <= ICE_ZSTD_NUMBERS_MAX;
 
     if (suits)

@@ -33,7 +33,8 @@ typedef struct ice_thrift {
     uint8_t type;      /* an ice_thrift_type, as are the next two */
     uint8_t item_type; /* of a list's or set's items, or a map's values */
     uint8_t key_type;
-    int16_t id; /* as a field of a struct */
+    bool packed; /* a struct that is only its compact form, in `bytes`; see ice_thrift_pack() */
+    int16_t id;  /* as a field of a struct */
     union {
         int64_t integer; /* also a bool, and a double's bits */
         ice_slice bytes; /* a copy in the arena, with a NUL after it */
@@ -77,6 +78,9 @@ ice_thrift *ice_thrift_new_list(ice_thrift_builder *builder, ice_thrift_type ite
 ice_thrift *ice_thrift_new_map(ice_thrift_builder *builder, ice_thrift_type key_type,
                                ice_thrift_type value_type);
 ice_thrift *ice_thrift_copy(ice_thrift_builder *builder, const ice_thrift *value); /* deep */
+
+/* A struct in a twentieth of the memory, good only for being written in the compact protocol. */
+ice_thrift *ice_thrift_pack(ice_thrift_builder *builder, const ice_thrift *value);
 
 /* Adds or replaces a field, and returns `value`, which can be a field of only one id. */
 ice_thrift *ice_thrift_set(ice_thrift_builder *builder, ice_thrift *parent, int id,

@@ -348,6 +348,8 @@ static void write_value(ice_buf *out, bool compact, const ice_thrift *value)
         if (value->type == ICE_THRIFT_STRING)
             write_size(out, compact, value->bytes.len);
         ice_buf_append(out, value->bytes.data, value->bytes.len);
+    } else if (value->packed) {
+        ice_buf_append(out, value->bytes.data, value->bytes.len);
     } else if (value->type == ICE_THRIFT_STRUCT) {
         write_fields(out, compact, value);
     } else {
@@ -358,6 +360,21 @@ static void write_value(ice_buf *out, bool compact, const ice_thrift *value)
 void ice_thrift_write(ice_buf *out, ice_thrift_protocol protocol, const ice_thrift *value)
 {
     write_fields(out, protocol == ICE_THRIFT_COMPACT, value);
+}
+
+ice_thrift *ice_thrift_pack(ice_thrift_builder *builder, const ice_thrift *value)
+{
+    ice_buf bytes = {0};
+
+    write_fields(&bytes, true, value);
+    builder->failed |= bytes.failed;
+    ice_thrift *packed = bytes.failed ? NULL : ice_thrift_new_bytes(builder, ice_buf_slice(&bytes));
+    ice_buf_clear(&bytes);
+    if (packed) {
+        packed->type = ICE_THRIFT_STRUCT;
+        packed->packed = true;
+    }
+    return packed;
 }
 
 void ice_thrift_write_message(ice_buf *out, const ice_thrift_message *message)

@@ -167,6 +167,17 @@ bool ice_file_set_wants(const ice_file_set *set, const ice_file_series *series,
            ICE_MIN(room, ice_parquet_format_group_size(set->format));
 }
 
+static ice_status end_if_full(ice_file_set *set, ice_file_series *series, ice_error *err)
+{
+    const int64_t target = set->options->target_file_size;
+
+    series->open_size = ice_output_size(series->open->output);
+    /* Sizes are estimates until pages are compressed, so near enough spares a tiny row group. */
+    bool full = series->open_size >= target - target / 10 ||
+                ice_parquet_writer_is_full(series->open->writer);
+    return full ? ice_file_set_end(set, series, err) : ICE_OK;
+}
+
 ice_status ice_file_set_append(ice_file_set *set, ice_file_series *series,
                                ice_parquet_encoder *encoder, ice_codecs *codecs, ice_error *err)
 {
@@ -181,23 +192,18 @@ ice_status ice_file_set_append(ice_file_set *set, ice_file_series *series,
         ICE_CHECK(open_file(set, series, err));
     ICE_CHECK(ice_parquet_writer_append(series->open->writer, encoder, codecs, err));
     series->open->rows += rows;
-    series->open_size = ice_output_size(series->open->output);
-    /* Sizes are estimates until pages are compressed, so near enough spares a tiny row group. */
-    return series->open_size >= target - target / 10 ? ice_file_set_end(set, series, err) : ICE_OK;
+    return end_if_full(set, series, err);
 }
 
 ice_status ice_file_set_join(ice_file_set *set, ice_file_series *series,
                              const ice_parquet_file *file, const ice_data_file *recorded,
                              ice_error *err)
 {
-    const int64_t target = set->options->target_file_size;
-
     if (!series->open)
         ICE_CHECK(open_file(set, series, err));
     ICE_CHECK(ice_parquet_writer_join(series->open->writer, file, recorded, err));
     series->open->rows += file->row_count;
-    series->open_size = ice_output_size(series->open->output);
-    return series->open_size >= target - target / 10 ? ice_file_set_end(set, series, err) : ICE_OK;
+    return end_if_full(set, series, err);
 }
 
 ice_status ice_file_set_new(ice_file_set **out, const ice_write_options *options,

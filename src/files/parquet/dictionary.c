@@ -32,10 +32,15 @@ void ice_parquet_dictionary_clear(ice_parquet_dictionary *dictionary)
     dictionary->count = 0;
 }
 
+static bool is_sparse(const ice_parquet_dictionary *dictionary)
+{
+    return dictionary->slot_count < (dictionary->dense ? SPARSE_SLOTS / 16 : SPARSE_SLOTS);
+}
+
 static bool grow(ice_parquet_dictionary *dictionary)
 {
     size_t was = dictionary->slot_count;
-    size_t count = was ? was * (was < SPARSE_SLOTS ? 4 : 2) : FIRST_SLOTS;
+    size_t count = was ? was * (is_sparse(dictionary) ? 4 : 2) : FIRST_SLOTS;
     slot *slots = calloc(count, sizeof *slots);
 
     if (!slots)
@@ -70,7 +75,7 @@ static uint32_t add(ice_parquet_dictionary *dictionary, slot *free_slot, uint32_
     }
     ice_buf_append(plain, value.data, len);
     *free_slot = (slot){hash, (uint32_t)++dictionary->count};
-    size_t spread = dictionary->slot_count < SPARSE_SLOTS ? 8 : 2;
+    size_t spread = is_sparse(dictionary) ? 8 : 2;
     if (dictionary->starts.failed ||
         (dictionary->count * spread > dictionary->slot_count && !grow(dictionary)))
         return UNSET;

@@ -11,6 +11,7 @@ typedef struct ice_parquet_dictionary {
     size_t count;
     struct ice_parquet_slot *slots;
     size_t slot_count;
+    bool dense; /* one of many, for which room matters more than speed */
     uint64_t seed;
     uint64_t known_serial; /* the incoming dictionary whose entries `known` translates */
     ice_buf known;

@@ -3,6 +3,9 @@
 #include <strings.h>
 
 #define MIB (INT64_C(1) << 20)
+/* Every column has a page open, so with many columns pages are shorter. */
+#define OPEN_VALUES ((size_t)2 << 20)
+#define FEWEST_PAGE_ROWS 4096
 #define USUAL_BOUND_LENGTH 16
 #define USUAL_FALSE_HITS 0.01
 #define METRICS_DEFAULT "write.metadata.metrics.default"
@@ -205,6 +208,8 @@ ice_status ice_parquet_format_new(ice_parquet_format **out, const ice_type *sche
     ICE_TRY(ice_parquet_elements_make(&format->elements, &format->arena, schema, plain, err));
     ICE_TRY(ice_parquet_tree_parse(&format->tree, &format->arena, format->elements, err));
     ICE_TRY(configure_leaves(format, properties, err));
+    size_t affordable = OPEN_VALUES / ICE_MAX(format->tree->leaves.count, 1);
+    format->page_rows = ICE_MIN(format->page_rows, ICE_MAX(affordable, FEWEST_PAGE_ROWS));
     *out = format;
     format = NULL;
 done:

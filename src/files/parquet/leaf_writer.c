@@ -12,6 +12,10 @@
 #define USEFUL_STRINGS 25000
 #define USEFUL_WITHOUT_CODER 100000
 
+/* With more columns than this, their dictionaries together must keep to a limit. */
+#define MANY_COLUMNS 128
+#define ALL_DICTIONARIES ((size_t)48 << 20)
+
 #define MAX_HEADER 64
 
 void ice_parquet_leaf_release(ice_parquet_leaf_writer *writer)
@@ -35,6 +39,7 @@ void ice_parquet_leaf_begin(ice_parquet_leaf_writer *writer, const ice_parquet_f
         .format = format,
         .settings = &format->leaves[leaf],
         .indexing = format->leaves[leaf].dictionary,
+        .dictionary.dense = format->tree->leaves.count > MANY_COLUMNS,
         .next_sample = ICE_PARQUET_FIRST_SAMPLE,
     };
 }
@@ -269,6 +274,9 @@ static bool keeps_growing(const ice_parquet_leaf_writer *writer)
 static bool should_stop_indexing(ice_parquet_leaf_writer *writer, bool page_is_full)
 {
     if (writer->dictionary.plain.len > writer->format->dictionary_size)
+        return true;
+    if (writer->dictionary.dense && ice_parquet_dictionary_memory(&writer->dictionary) >
+                                        ALL_DICTIONARIES / writer->format->tree->leaves.count)
         return true;
     if (!writer->indexed_pages &&
         (page_is_full || writer->values.len / sizeof(uint32_t) >= writer->next_sample)) {

@@ -3,6 +3,7 @@
 
 #include "files/parquet/leaf_writer.h"
 
+#define MAX_CHUNKS 50000 /* each takes a reader of the footer about 2 KB */
 #define GATHERED_BYTES ((size_t)64 << 10)
 
 /* A leaf's metrics over the row groups so far. Counts become ICE_NONE once one is unknown. */
@@ -18,9 +19,11 @@ typedef struct totals {
 struct ice_parquet_writer {
     const ice_parquet_format *format;
     ice_output *output;
-    ice_arena arena;
+    ice_arena arena; /* for the row group in hand */
     ice_thrift_builder builder;
+    ice_arena kept; /* for the finished ones */
     ice_thrift *groups;
+    ICE_VEC(int64_t) offsets;
     ice_buf gathered; /* small chunks, to be written together */
     int64_t rows;
     totals leaves[];
@@ -43,7 +46,8 @@ ice_status ice_parquet_writer_new(ice_parquet_writer **out, const ice_parquet_fo
     writer->format = format;
     writer->output = output;
     writer->builder.arena = &writer->arena;
-    writer->groups = ice_thrift_new_list(&writer->builder, ICE_THRIFT_STRUCT);
+    writer->groups =
+        ice_thrift_new_list(&(ice_thrift_builder){&writer->kept, false}, ICE_THRIFT_STRUCT);
     ICE_TRY_ALLOC(writer->groups);
     ICE_TRY(ice_output_write(output, PQ_MAGIC, PQ_MAGIC_SIZE, err));
     *out = writer;
@@ -60,6 +64,8 @@ void ice_parquet_writer_free(ice_parquet_writer *writer)
     for (size_t i = 0; i < leaf_count(writer); i++)
         ice_parquet_bounds_clear(&writer->leaves[i].bounds);
     ice_buf_clear(&writer->gathered);
+    ICE_VEC_CLEAR(&writer->offsets);
+    ice_arena_clear(&writer->kept);
     ice_arena_clear(&writer->arena);
     free(writer);
 }
@@ -67,7 +73,7 @@ void ice_parquet_writer_free(ice_parquet_writer *writer)
 static ice_thrift *begin_group(ice_parquet_writer *writer, int64_t rows)
 {
     ice_thrift_builder *b = &writer->builder;
-    ice_thrift *group = ice_thrift_push(b, writer->groups, ice_thrift_new_struct(b));
+    ice_thrift *group = ice_thrift_new_struct(b);
 
     ice_thrift_set(b, group, PQ_GROUP_CHUNKS, ice_thrift_new_list(b, ICE_THRIFT_STRUCT));
     ice_thrift_set_i64(b, group, PQ_GROUP_ROWS, rows);
@@ -104,6 +110,24 @@ static ice_status end_group(ice_parquet_writer *writer, ice_thrift *group, ice_e
                        ice_output_size(writer->output) - ice_thrift_int(group, PQ_GROUP_OFFSET, 0));
     ICE_CHECK_ALLOC(!writer->builder.failed);
     return ICE_OK;
+}
+
+/* Keeps the group for the footer, small, since many files of many columns may be open. */
+static ice_status keep_group(ice_parquet_writer *writer, const ice_thrift *group, ice_error *err)
+{
+    ice_thrift_builder keeper = {&writer->kept, false};
+
+    ICE_CHECK_ALLOC(!writer->builder.failed);
+    ice_thrift_push(&keeper, writer->groups, ice_thrift_pack(&keeper, group));
+    ICE_CHECK_ALLOC(!keeper.failed &&
+                    ICE_VEC_PUSH(&writer->offsets, ice_thrift_int(group, PQ_GROUP_OFFSET, 0)));
+    ice_arena_clear(&writer->arena);
+    return ICE_OK;
+}
+
+bool ice_parquet_writer_is_full(const ice_parquet_writer *writer)
+{
+    return writer->offsets.count * leaf_count(writer) >= MAX_CHUNKS;
 }
 
 static void count_pages(ice_thrift_builder *b, ice_thrift *counts, enum pq_page_type type,
@@ -231,7 +255,7 @@ ice_status ice_parquet_writer_append(ice_parquet_writer *writer, ice_parquet_enc
     for (size_t i = 0; i < leaf_count(writer); i++)
         ICE_CHECK(append_bloom(writer, group, i, &encoder->leaves[i].bloom, err));
     ice_parquet_encoder_reset(encoder);
-    return ICE_OK;
+    return keep_group(writer, group, err);
 }
 
 /* A copy of a chunk's metadata for its pages at `offset`, without what lies outside them. */
@@ -277,7 +301,8 @@ static ice_status join_group(ice_parquet_writer *writer, const ice_parquet_file 
             pending = 0;
         }
     }
-    return end_group(writer, group, err);
+    ICE_CHECK(end_group(writer, group, err));
+    return keep_group(writer, group, err);
 }
 
 static ice_status join_metrics(totals *total, const ice_field *field, const ice_data_file *file,
@@ -380,7 +405,7 @@ ice_status ice_parquet_writer_finish(ice_data_file *out, ice_arena *arena,
     out->metrics = ICE_ARENA_NEW(arena, ice_column_metrics, leaf_count(writer));
     ICE_CHECK_ALLOC(offsets && out->metrics);
     for (size_t i = 0; i < group_count; i++)
-        offsets[i] = ice_thrift_int(ice_thrift_at(writer->groups, i), PQ_GROUP_OFFSET, 0);
+        offsets[i] = writer->offsets.items[i];
     out->split_offsets = offsets;
     out->split_count = group_count;
     out->record_count = writer->rows;

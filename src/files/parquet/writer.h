@@ -58,6 +58,9 @@ void ice_parquet_writer_free(ice_parquet_writer *writer);
 ICE_RESULT ice_parquet_writer_append(ice_parquet_writer *writer, ice_parquet_encoder *encoder,
                                      ice_codecs *codecs, ice_error *err);
 
+/* Whether its footer has grown so large that the file had better end. */
+bool ice_parquet_writer_is_full(const ice_parquet_writer *writer);
+
 /* Whether the file's columns are stored just as this format stores them, names aside. */
 bool ice_parquet_format_matches(const ice_parquet_format *format, const ice_parquet_file *file);
 
