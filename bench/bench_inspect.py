@@ -1,16 +1,22 @@
-"""Listing the partitions and files of a small table and a large one."""
+"""Counting a small table, and listing the partitions and files of a small one and a large one."""
 
 import json
 import uuid
 from typing import Any
 
 from harness import Bench
+from jobs import Job
 from support.lake import Lake
 
 PYICEBERG = """
 import sys
 from pyiceberg.catalog import load_catalog
 print(getattr(load_catalog(sys.argv[1]).load_table(sys.argv[2]).inspect, sys.argv[3])().num_rows)
+"""
+PYICEBERG_COUNT = """
+import sys
+from pyiceberg.catalog import load_catalog
+print(load_catalog(sys.argv[1]).load_table("db.small").scan(row_filter=sys.argv[2]).count())
 """
 FILES_IN_A_PARTITION = 50
 FILES_IN_A_COMMIT = 2500
@@ -65,9 +71,24 @@ def compare(bench: Bench, lake: Lake, table: str, listing: str, rows: int) -> No
     bench.expect_faster(ours, [peer], times=2)
 
 
+def count_small_table(bench: Bench, lake: Lake) -> None:
+    lake.create("db.small", {"id": range(10_000), "day": [*range(10)] * 1000}, partition_by="day")
+    for title, where, rows in (("all rows", "true", 10_000), ("filtered", "id < 1234", 1234)):
+        bench.case(title)
+        is_right = f"{rows}\n".__eq__
+        peer = bench.measure("PyIceberg", bench.python(PYICEBERG_COUNT, lake.name, where), is_right)
+        for interface, words in (
+            ("command", ["count", "db.small", "--where", where]),
+            ("SQL", ["sql", "-S", "-e", f"SELECT count(*) FROM db.small WHERE {where}"]),
+        ):
+            ours = bench.measure("icetow", bench.icetow.command(*words), is_right, runs=5)
+            bench.judge(Job.SMALL_COUNT, ours, [peer], interface=interface)
+
+
 def run(bench: Bench) -> None:
     lake = bench.lake(default=True)
-    for files in (FILES_IN_A_PARTITION, 20_000):
+    count_small_table(bench, lake)
+    for files in (FILES_IN_A_PARTITION, 10_000):
         table = f"db.t{files}"
         make_table(lake, table, files)
         for listing, rows in (("partitions", files // FILES_IN_A_PARTITION), ("files", files)):

@@ -1,12 +1,11 @@
-"""A restore script under spark-sql and under icetow-sql, and a grouped count against DuckDB."""
+"""A restore script under spark-sql and under icetow-sql."""
 
 import shlex
 from pathlib import Path
 
-import duckdb
-
-from bench_read import LOG_ROWS, ROWS, against_duckdb
 from harness import Bench
+from jobs import Job
+from sample_tables import add_table, log_columns
 from support.spark_sql import (
     RESTORE_ENV,
     catalog_flags,
@@ -27,10 +26,10 @@ def wrapper(path: Path, command: list[str]) -> str:
 
 def restore_a_day(bench: Bench, samples: Path) -> None:
     """Both catalogs are folders, so that no server's time is in the figures."""
-    bench.case(f"the restore script, for a day of {DAY_ROWS:,} rows")
+    bench.case(f"{DAY_ROWS:,} rows")
     script, _ = install_restore_scripts(samples, bench.folder)
     copy, home = bench.lake("hadoop"), bench.lake("hadoop")
-    day = f"SELECT * FROM db.a WHERE id < {DAY_ROWS}"
+    day = "SELECT * FROM db.a"
     for lake in (copy, home):
         bench.icetow("sql", "-e", f"CREATE TABLE {lake / 'logs.t'} PARTITIONED BY (dt) AS {day}")
     flags = catalog_flags("glue_prod", copy.spark_properties)
@@ -51,29 +50,13 @@ def restore_a_day(bench: Bench, samples: Path) -> None:
             ("spark-sql", spark_sql, 1),
         )
     )
-    bench.expect_faster(ours, [peer], times=100)
+    bench.judge(Job.RESTORE_SCRIPT, ours, [peer], interface="SQL")
 
 
 def run(bench: Bench) -> None:
-    lake = bench.lake(default=True)
-    source = bench.folder / "rows.parquet"
-    duckdb.execute(f"COPY ({LOG_ROWS}) TO '{source}' (COMPRESSION zstd)")
-    bench.icetow("load", "db.a", source, "--create", "--partition-by", "dt", timeout=900)
-    source.unlink()
-
-    bench.case(f"count {ROWS:,} rows by host")
-    query = "SELECT host, count(*) FROM {} GROUP BY host ORDER BY host"
-    ours = bench.measure(
-        "icetow-sql",
-        bench.icetow.command("sql", "-S", "-e", query.format("db.a")),
-        lambda out: sum(int(line.split("\t")[1]) for line in out.splitlines()) == ROWS,
-    )
-    paths = [str(path) for path in lake.data_files("db.a")]
-    files = f"read_parquet({paths}, hive_partitioning = false)"
-    against_duckdb(bench, ours, query.format(files), ROWS)
-
     samples = ROOT.parent / "shared"
-    if samples.is_dir():
-        restore_a_day(bench, samples)
-    else:
+    if not samples.is_dir():
         bench.case(f"the restore script is left out, since there is no {samples}")
+        return
+    add_table(bench.lake(default=True), "db.a", DAY_ROWS, log_columns(DAY_ROWS * 10), "dt")
+    restore_a_day(bench, samples)
