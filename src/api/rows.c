@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/uri.h"
-#include "files/parquet/writer.h"
+#include "files/export_parquet.h"
 #include "files/print.h"
 #include "ops/session.h"
 
@@ -70,44 +70,6 @@ static ice_status write_text(int64_t *count, ice_rows *rows, const ice_rows_outp
     return ice_print_rows(count, rows->session->runtime, rows->source, &options, err);
 }
 
-static ice_status write_parquet(int64_t *count, ice_rows *rows, ice_output *file, ice_error *err)
-{
-    ice_runtime *runtime = rows->session->runtime;
-    ice_parquet_format *format = NULL;
-    ice_parquet_encoder *encoder = NULL;
-    ice_parquet_writer *writer = NULL;
-    ice_codecs codecs = {0};
-    ice_batch batch = {0};
-    int64_t written = 0;
-    ice_status rc;
-
-    ICE_TRY(ice_parquet_format_new(&format, rows->source->schema, NULL, true, err));
-    ICE_TRY(ice_parquet_encoder_new(&encoder, format, err));
-    ICE_TRY(ice_parquet_writer_new(&writer, format, file, err));
-    ICE_TRY(ice_column_init(&batch, rows->source->schema, err));
-    ICE_TRY(ice_source_next(&batch, rows->source, err));
-    while (batch.length) {
-        ICE_TRY(ice_runtime_check(runtime, err));
-        ICE_TRY(ice_parquet_encoder_add(encoder, &batch, NULL, batch.length, &codecs, err));
-        written += (int64_t)batch.length;
-        if (ice_parquet_encoder_size(encoder) >= ice_parquet_format_group_size(format) ||
-            ice_parquet_encoder_memory(encoder) >= ice_budget_total(runtime) / 2)
-            ICE_TRY(ice_parquet_writer_append(writer, encoder, &codecs, err));
-        ICE_TRY(ice_source_next(&batch, rows->source, err));
-    }
-    ICE_TRY(ice_parquet_writer_append(writer, encoder, &codecs, err));
-    ICE_TRY(ice_parquet_writer_finish(NULL, NULL, writer, err));
-    if (count)
-        *count = written;
-done:
-    ice_column_clear(&batch);
-    ice_codecs_clear(&codecs);
-    ice_parquet_writer_free(writer);
-    ice_parquet_encoder_free(encoder);
-    ice_parquet_format_free(format);
-    return rc;
-}
-
 ice_status ice_rows_write(int64_t *count, ice_rows *rows, const ice_rows_output *output,
                           ice_error *err)
 {
@@ -126,7 +88,7 @@ ice_status ice_rows_write(int64_t *count, ice_rows *rows, const ice_rows_output 
     if (output->format != ICE_ROWS_PARQUET)
         ICE_TRY(write_text(count, rows, output, file, err));
     else if (file)
-        ICE_TRY(write_parquet(count, rows, file, err));
+        ICE_TRY(ice_export_parquet(count, rows->session->runtime, rows->source, file, err));
     else
         ICE_FAIL(ICE_INVALID, "Parquet is written to a path, not to a stream");
     if (file) {

@@ -126,7 +126,7 @@ void ice_quote_json(ice_buf *out, ice_slice text)
         ice_buf_append(out, text.data + copied, at - copied);
         copied = at + len;
         if (is_printable(code))
-            ice_buf_printf(out, "\\%c", code);
+            ice_buf_append(out, (const char[]){'\\', (char)code}, 2);
         else if (short_escape(code))
             ice_buf_puts(out, short_escape(code));
         else

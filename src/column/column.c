@@ -90,12 +90,23 @@ size_t ice_column_bytes(const ice_column *column)
     return bytes;
 }
 
+size_t ice_column_footprint(const ice_column *column, const ice_column *before)
+{
+    size_t bytes = sizeof(*column) + column->valid.cap + column->values.cap + column->offsets.cap;
+
+    if (column->dictionary && (!before || before->dictionary != column->dictionary))
+        bytes += ice_column_bytes(&column->dictionary->entries);
+    for (size_t i = 0; i < child_count(column); i++)
+        bytes += ice_column_footprint(&column->children[i], before ? &before->children[i] : NULL);
+    return bytes;
+}
+
+/* Each result is made where it is returned. One made in steps would be copied with wider loads than
+ * it was stored with, which stalls. */
 ice_value ice_column_get(const ice_column *column, size_t row)
 {
-    ice_value value = {.is_null = ice_column_is_null(column, row)};
-
-    if (value.is_null || ice_type_is_nested(column->type))
-        return value;
+    if (ice_column_is_null(column, row))
+        return ICE_NULL_VALUE;
     if (column->dictionary) {
         row = ICE_COLUMN_VALUES(uint32_t, column)[row];
         column = &column->dictionary->entries;
@@ -105,32 +116,26 @@ ice_value ice_column_get(const ice_column *column, size_t row)
     case ICE_TYPE_UNKNOWN:
         return ICE_NULL_VALUE;
     case ICE_TYPE_BOOLEAN:
-        value.integer = column->values.data[row];
-        break;
+        return (ice_value){.integer = column->values.data[row]};
     case ICE_TYPE_INT:
     case ICE_TYPE_DATE:
-        value.integer = ICE_COLUMN_VALUES(int32_t, column)[row];
-        break;
+        return (ice_value){.integer = ICE_COLUMN_VALUES(int32_t, column)[row]};
     case ICE_TYPE_FLOAT:
-        value.real = ICE_COLUMN_VALUES(float, column)[row];
-        break;
+        return (ice_value){.real = ICE_COLUMN_VALUES(float, column)[row]};
     case ICE_TYPE_DOUBLE:
-        value.real = ICE_COLUMN_VALUES(double, column)[row];
-        break;
+        return (ice_value){.real = ICE_COLUMN_VALUES(double, column)[row]};
     case ICE_TYPE_DECIMAL:
-        value.decimal = ICE_COLUMN_VALUES(ice_int128, column)[row];
-        break;
+        return (ice_value){.decimal = ICE_COLUMN_VALUES(ice_int128, column)[row]};
     case ICE_TYPE_UUID:
     case ICE_TYPE_FIXED:
-        value.bytes = (ice_slice){column->values.data + row * width, width};
-        break;
+        return (ice_value){.bytes = {column->values.data + row * width, width}};
     default:
         if (width)
-            value.integer = ICE_COLUMN_VALUES(int64_t, column)[row];
-        else
-            value.bytes = ice_column_string(column, row);
+            return (ice_value){.integer = ICE_COLUMN_VALUES(int64_t, column)[row]};
+        return ice_type_is_nested(column->type)
+                   ? (ice_value){0}
+                   : (ice_value){.bytes = ice_column_string(column, row)};
     }
-    return value;
 }
 
 const ice_column *ice_column_find(const ice_column *column, int32_t field_id)

@@ -59,6 +59,10 @@ void ice_column_reset(ice_column *column);
 /* The bytes that its rows take, without any dictionary's entries. */
 size_t ice_column_bytes(const ice_column *column);
 
+/* About the memory that it holds: with spare room, and with those dictionaries that it does not
+ * share with `before`, which has the same type or is NULL. */
+size_t ice_column_footprint(const ice_column *column, const ice_column *before);
+
 /* The bytes of one flat value; 0 for types with offsets, for structs and for unknown. */
 size_t ice_column_width(const ice_type *type);
 

@@ -32,21 +32,15 @@ static void format_base64(ice_buf *out, ice_slice bytes)
 void ice_text_format_portable(ice_buf *out, const ice_type *type, const ice_value *value,
                               const ice_zone *zone)
 {
-    size_t start = out->len;
-
     if (is_binary(type)) {
         format_base64(out, value->bytes);
-        return;
-    }
-    ice_text_format(out, type, value, zone);
-    if (!ice_type_is_timestamp(type) || out->failed)
-        return;
-    uint8_t *space = memchr(out->data + start, ' ', out->len - start);
-    if (space)
-        *space = 'T';
-    if (ice_type_has_zone(type)) {
-        int64_t seconds = ice_floor_div(value->integer, ice_ticks_per_second(type));
-        ice_offset_format(out, ice_zone_offset(zone, seconds));
+    } else if (!ice_type_is_timestamp(type) || value->is_null) {
+        ice_text_format(out, type, value, zone);
+    } else {
+        ice_timestamp_writer writer = {type, zone, .portable = true};
+        uint8_t *to = ice_buf_reserve(out, ICE_TIMESTAMP_ROOM);
+        if (to)
+            out->len += (size_t)(ice_timestamp_write(to, &writer, value->integer) - to);
     }
 }
 

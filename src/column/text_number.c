@@ -204,12 +204,10 @@ static char *write_digits(char *end, uint64_t value)
 
 void ice_integer_format(ice_buf *out, int64_t value)
 {
-    char text[MAX_DIGITS];
-    char *end = text + sizeof(text);
-    char *start = write_digits(end, value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
-    if (value < 0)
-        *--start = '-';
-    ice_buf_append(out, start, (size_t)(end - start));
+    uint8_t *to = ice_buf_reserve(out, ICE_INTEGER_ROOM);
+
+    if (to)
+        out->len += (size_t)(ice_integer_write(to, value) - to);
 }
 
 void ice_decimal_format(ice_buf *out, ice_int128 unscaled, int scale)
@@ -308,6 +306,27 @@ static scientific shortest_by_trial(double value, bool single)
     return number;
 }
 
+/* A double that has at most six places, as most prices and measurements do. No other numeral of up
+ * to 15 digits reads as the same double, so none is shorter. */
+static bool format_short_real(ice_buf *out, double value)
+{
+    if (value < 1e-3 || value >= 1e7)
+        return false;
+    int64_t millionths = (int64_t)(value * 1e6 + 0.5);
+    if ((double)millionths / 1e6 != value)
+        return false;
+    uint64_t places = ice_eight_digits((uint32_t)(millionths % 1000000) * 100);
+    uint8_t *to = ice_buf_reserve(out, ICE_INTEGER_ROOM);
+    if (to) {
+        to = ice_integer_write(to, millionths / 1000000);
+        *to++ = '.';
+        memcpy(to, &places, sizeof(places));
+        to += sizeof(places) - (size_t)__builtin_clzll((places ^ ICE_EIGHT_ZEROS) | 1) / 8;
+        out->len = (size_t)(to - out->data);
+    }
+    return true;
+}
+
 void ice_real_format(ice_buf *out, double value, bool single)
 {
     scientific number;
@@ -320,6 +339,8 @@ void ice_real_format(ice_buf *out, double value, bool single)
         ice_buf_puts(out, isnan(value) ? "NaN" : value == 0 ? "0.0" : "Infinity");
         return;
     }
+    if (!single && format_short_real(out, value))
+        return;
     if (!shortest_by_interval(&number, value, single))
         number = shortest_by_trial(value, single);
 

@@ -143,71 +143,84 @@ ice_parsed ice_temporal_parse(int64_t *out, const ice_type *type, ice_slice text
     return ice_moment_value(out, &moment, type, zone);
 }
 
-static void put_pair(ice_buf *out, char separator, int64_t value)
+/* Spreads the last three pairs of eight digits over "..-..-..". */
+static uint8_t *write_three_pairs(uint8_t *to, uint64_t digits, uint64_t separator)
 {
-    const char text[] = {separator, (char)('0' + value / 10), (char)('0' + value % 10)};
-    ice_buf_append(out, text + !separator, sizeof(text) - !separator);
+    uint64_t text = (digits >> 16 & 0xffff) | separator << 16 | (digits >> 32 & 0xffff) << 24 |
+                    separator << 40 | digits >> 48 << 48;
+    memcpy(to, &text, sizeof(text));
+    return to + sizeof(text);
 }
 
-static void format_date(ice_buf *out, int64_t days)
+/* A year has at most six digits in a timestamp, and seven in a date. */
+static uint8_t *write_date(uint8_t *to, int64_t days)
 {
     ice_date date = ice_date_from_days(days);
     int year = abs(date.year);
+    uint64_t digits =
+        ice_eight_digits((uint32_t)(year % 10000 * 10000 + date.month * 100 + date.day));
 
     if (date.year < 0 || date.year > 9999)
-        ice_buf_putc(out, date.year < 0 ? '-' : '+');
+        *to++ = date.year < 0 ? '-' : '+';
     if (year > 9999)
-        ice_integer_format(out, year / 100);
-    else
-        put_pair(out, 0, year / 100);
-    put_pair(out, 0, year % 100);
-    put_pair(out, '-', date.month);
-    put_pair(out, '-', date.day);
+        to = ice_integer_write(to, year / 10000);
+    memcpy(to, &digits, 2);
+    return write_three_pairs(to + 2, digits, '-');
 }
 
-static void format_clock(ice_buf *out, char separator, int64_t second, int64_t nanos)
+static inline uint8_t *write_clock(uint8_t *to, uint32_t second, uint32_t nanos)
 {
-    char fraction[10] = ".";
-    size_t len = sizeof(fraction);
+    uint32_t clock = second / 3600 * 10000 + second / 60 % 60 * 100 + second % 60;
 
-    put_pair(out, separator, second / 3600);
-    put_pair(out, ':', second / 60 % 60);
-    put_pair(out, ':', second % 60);
+    to = write_three_pairs(to, ice_eight_digits(clock), ':');
     if (!nanos)
-        return;
-    for (size_t i = len - 1; i > 0; i--, nanos /= 10)
-        fraction[i] = (char)('0' + nanos % 10);
-    while (fraction[len - 1] == '0')
-        len--;
-    ice_buf_append(out, fraction, len);
+        return to;
+    uint64_t digits = ice_eight_digits(nanos / 10);
+    to[0] = '.';
+    memcpy(to + 1, &digits, sizeof(digits));
+    to[9] = (uint8_t)('0' + nanos % 10);
+    return to + (nanos % 10 ? 10 : 9 - (size_t)__builtin_clzll(digits ^ ICE_EIGHT_ZEROS) / 8);
+}
+
+static uint8_t *write_offset(uint8_t *to, int32_t seconds)
+{
+    *to++ = seconds == 0 ? 'Z' : seconds < 0 ? '-' : '+';
+    if (seconds == 0)
+        return to;
+    return write_clock(to, (uint32_t)abs(seconds), 0) - (seconds % 60 ? 0 : strlen(":00"));
+}
+
+uint8_t *ice_timestamp_write(uint8_t *to, ice_timestamp_writer *writer, int64_t value)
+{
+    /* Division by a constant is several times faster. */
+    bool has_nanos = ice_type_has_nanos(writer->type), has_zone = ice_type_has_zone(writer->type);
+    int64_t seconds = has_nanos ? ice_floor_div(value, NANOS_PER_SECOND)
+                                : ice_floor_div(value, ICE_MICROS_PER_SECOND);
+    int64_t nanos = has_nanos ? ice_floor_mod(value, NANOS_PER_SECOND)
+                              : ice_floor_mod(value, ICE_MICROS_PER_SECOND) * 1000;
+    int32_t offset = has_zone ? ice_zone_offset(writer->zone, seconds) : 0;
+    int64_t day = ice_floor_div(seconds + offset, SECONDS_PER_DAY);
+
+    if (writer->type->kind != ICE_TYPE_TIME && (day != writer->day || !writer->day_len)) {
+        uint8_t *end = write_date(writer->day_text, day);
+        *end++ = writer->portable ? 'T' : ' ';
+        writer->day = day;
+        writer->day_len = (size_t)(end - writer->day_text);
+    }
+    memcpy(to, writer->day_text, sizeof(writer->day_text));
+    to = write_clock(to + writer->day_len, (uint32_t)(seconds + offset - day * SECONDS_PER_DAY),
+                     (uint32_t)nanos);
+    return has_zone && writer->portable ? write_offset(to, offset) : to;
 }
 
 void ice_temporal_format(ice_buf *out, const ice_type *type, int64_t value, const ice_zone *zone)
 {
-    if (type->kind == ICE_TYPE_DATE) {
-        format_date(out, value);
-        return;
-    }
-    int64_t per_second = ice_ticks_per_second(type);
-    int64_t seconds = ice_floor_div(value, per_second);
-    int64_t nanos = ice_floor_mod(value, per_second) * (NANOS_PER_SECOND / per_second);
-    if (ice_type_has_zone(type))
-        seconds += ice_zone_offset(zone, seconds);
-    if (type->kind != ICE_TYPE_TIME)
-        format_date(out, ice_floor_div(seconds, SECONDS_PER_DAY));
-    format_clock(out, type->kind == ICE_TYPE_TIME ? 0 : ' ',
-                 ice_floor_mod(seconds, SECONDS_PER_DAY), nanos);
-}
+    uint8_t *to = ice_buf_reserve(out, ICE_TIMESTAMP_ROOM);
 
-void ice_offset_format(ice_buf *out, int32_t seconds)
-{
-    int size = abs(seconds);
-    if (!size) {
-        ice_buf_putc(out, 'Z');
+    if (!to)
         return;
-    }
-    put_pair(out, seconds < 0 ? '-' : '+', size / 3600);
-    put_pair(out, ':', size / 60 % 60);
-    if (size % 60)
-        put_pair(out, ':', size % 60);
+    to = type->kind == ICE_TYPE_DATE
+             ? write_date(to, value)
+             : ice_timestamp_write(to, &(ice_timestamp_writer){type, .zone = zone}, value);
+    out->len = (size_t)(to - out->data);
 }

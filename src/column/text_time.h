@@ -53,8 +53,21 @@ ice_parsed ice_temporal_parse(int64_t *out, const ice_type *type, ice_slice text
                               const ice_zone *zone);
 void ice_temporal_format(ice_buf *out, const ice_type *type, int64_t value, const ice_zone *zone);
 
-/* Appends Z or +09:00. */
-void ice_offset_format(ice_buf *out, int32_t seconds);
+/* Writes many timestamps, sparing the work for each that falls on the day of the one before. Starts
+ * as {0} with the first three set. */
+typedef struct ice_timestamp_writer {
+    const ice_type *type;
+    const ice_zone *zone;
+    bool portable; /* ISO 8601, with an offset if the type has a zone */
+    int64_t day;
+    size_t day_len;
+    uint8_t day_text[24];
+} ice_timestamp_writer;
+
+#define ICE_TIMESTAMP_ROOM 64
+
+/* Writes at `to`, which has ICE_TIMESTAMP_ROOM, and returns the end. */
+uint8_t *ice_timestamp_write(uint8_t *to, ice_timestamp_writer *writer, int64_t value);
 
 /* Of a time or timestamp type. */
 static inline int64_t ice_ticks_per_second(const ice_type *type)

@@ -22,8 +22,12 @@ static ice_slice first_chars(ice_slice text, int64_t count)
 static int64_t char_count(ice_slice text)
 {
     int64_t count = 0;
-    for (size_t i = 0; i < text.len; i++)
-        count += (text.data[i] & 0xc0) != 0x80;
+    for (size_t first = 0; first < text.len; first += 224) {
+        uint8_t starts = 0; /* as narrow as the bytes, so that vectors hold many */
+        for (size_t i = first, end = ICE_MIN(first + 224, text.len); i < end; i++)
+            starts += (text.data[i] & 0xc0) != 0x80;
+        count += starts;
+    }
     return count;
 }
 
