@@ -336,6 +336,13 @@ static ice_status add_nulls(ice_column *column, const ice_parquet_leaf_reader *r
     return ICE_OK;
 }
 
+/* A list may go on in the next page. */
+static bool row_may_go_on(const ice_parquet_leaf_reader *reader)
+{
+    return !reader->left ||
+           reader->page_repetitions.data[reader->page_repetitions.len - reader->left];
+}
+
 ice_status ice_parquet_leaf_read(ice_column *column, ice_parquet_leaf_reader *reader, size_t rows,
                                  ice_parquet_scratch *scratch, ice_error *err)
 {
@@ -344,8 +351,7 @@ ice_status ice_parquet_leaf_read(ice_column *column, ice_parquet_leaf_reader *re
     reader->level_count = reader->definitions.len = reader->repetitions.len = 0;
     if (column)
         ice_column_reset(column);
-    /* The last row of a list may go on in the next page. */
-    while ((rows || (repeats && !reader->left)) && ice_parquet_leaf_has_more(reader)) {
+    while ((rows || (repeats && row_may_go_on(reader))) && ice_parquet_leaf_has_more(reader)) {
         if (!reader->left) {
             ICE_CHECK(load_page(reader, column, scratch, err));
             continue;
