@@ -76,6 +76,10 @@ static ice_status next_batch(ice_batch *batch, ice_source *source, ice_error *er
     ice_row row = {.err = err};
 
     ice_column_reset(batch);
+    if (rows->refill && rows->done == rows->count) {
+        rows->done = rows->count = 0;
+        ICE_CHECK(rows->refill(rows, err));
+    }
     while (row.rc == ICE_OK && rows->done < rows->count && batch->length < BATCH_ROWS) {
         ice_row_item(&row, batch);
         rows->put(&row, rows, rows->done++);

@@ -37,6 +37,8 @@ typedef struct ice_row_source {
     ice_source source; /* its maker sets `schema` */
     size_t count;
     void (*put)(ice_row *row, const struct ice_row_source *rows, size_t index);
+    /* Optional: once all are put, replaces the rows and sets `count`, which is 0 at the end. */
+    ice_status (*refill)(struct ice_row_source *rows, ice_error *err);
     void (*clear)(struct ice_row_source *rows); /* optional; releases the listing's own members */
     ice_arena arena;
     size_t done;

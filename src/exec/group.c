@@ -172,6 +172,8 @@ static bool code_indexes(uint32_t *restrict codes, ice_groups *groups, key_part 
         memset(known, 0xff, entries->length * sizeof(*known));
     part->serial = column->dictionary->serial;
     for (size_t row = 0, count = column->length; row < count; row++) {
+        for (; !valid && row + 1 < count && known[indexes[row]] != NO_CODE; row++)
+            codes[row] = known[indexes[row]];
         uint32_t code = valid && !valid[row] ? code_of_null(part) : known[indexes[row]];
         if (__builtin_expect(code == NO_CODE, 0))
             code = known[indexes[row]] = code_of_row(groups, part, entries, indexes[row]);
@@ -216,8 +218,10 @@ static bool code_column(uint32_t *codes, ice_groups *groups, key_part *part,
         code_words(codes, part, column);
         return true;
     }
+    bool strings = column->type->kind == ICE_TYPE_STRING && !column->null_count;
     for (size_t row = 0; row < column->length; row++)
-        codes[row] = code_of_row(groups, part, column, row);
+        codes[row] = strings ? code_of_text(groups, part, ice_column_string(column, row))
+                             : code_of_row(groups, part, column, row);
     return true;
 }
 
@@ -234,6 +238,11 @@ static uint32_t *pair_grid(key_part *part, size_t id_count)
     return (uint32_t *)(void *)part->grid.data;
 }
 
+static uint64_t pair_of(const uint32_t *ids, const uint32_t *codes, size_t row)
+{
+    return (uint64_t)ids[row] << 32 | codes[row];
+}
+
 static bool join_codes(uint32_t *restrict ids, size_t id_count, const uint32_t *restrict codes,
                        size_t count, key_part *part)
 {
@@ -242,25 +251,33 @@ static bool join_codes(uint32_t *restrict ids, size_t id_count, const uint32_t *
 
     if (!reserve_words(&part->pairs, count))
         return false;
-    for (size_t row = 0; row < count; row++) {
-        uint32_t unknown = NO_CODE,
-                 *cell = grid ? &grid[ids[row] * code_count + codes[row]] : &unknown;
+    for (size_t row = 0; grid && row < count; row++) {
+        uint32_t *cell = &grid[ids[row] * code_count + codes[row]];
         if (*cell == NO_CODE)
-            *cell = code_of_word(&part->pairs, (uint64_t)ids[row] << 32 | codes[row]);
+            *cell = code_of_word(&part->pairs, pair_of(ids, codes, row));
         ids[row] = *cell;
+    }
+    for (size_t row = 0; !grid && row < count; row++) {
+        size_t ahead = ICE_MIN(row + 16, count - 1);
+        __builtin_prefetch(&part->pairs.slots[home_of(&part->pairs, pair_of(ids, codes, ahead))]);
+        ids[row] = code_of_word(&part->pairs, pair_of(ids, codes, row));
     }
     return true;
 }
 
-static ice_status keep_key(ice_column *kept, const ice_column *column, size_t row, ice_error *err)
+static ice_status keep_keys(ice_column *kept, const ice_column *column, const uint32_t *rows,
+                            size_t count, ice_error *err)
 {
-    ice_value value = ice_column_get(column, row);
-
-    if (ice_type_is_nested(column->type))
-        return ice_column_append_range(kept, column, row, 1, err);
-    if (ice_type_is_floating(column->type))
+    if (!ice_type_is_floating(column->type)) {
+        ICE_CHECK(ice_column_append_rows(kept, column, rows, count, err));
+        return ice_column_flatten(kept, err);
+    }
+    for (size_t i = 0; i < count; i++) {
+        ice_value value = ice_column_get(column, rows[i]);
         value.real = canonical_real(value.real);
-    return ice_column_append(kept, &value, err);
+        ICE_CHECK(ice_column_append(kept, &value, err));
+    }
+    return ICE_OK;
 }
 
 ice_status ice_groups_assign(uint32_t *ids, ice_groups *groups, const ice_column *const *keys,
@@ -281,13 +298,16 @@ ice_status ice_groups_assign(uint32_t *ids, ice_groups *groups, const ice_column
         total = i ? part->pairs.count : part->words.count;
     }
     ICE_CHECK_ALLOC(!groups->failed && !groups->scratch.failed);
-    for (size_t row = 0; groups->keys.length < total; row++) {
-        if (ids[row] != groups->keys.length)
-            continue;
-        for (size_t i = 0; i < width; i++)
-            ICE_CHECK(keep_key(&groups->keys.children[i], keys[i], row, err));
-        ICE_CHECK(ice_column_end_row(&groups->keys, err));
+
+    uint32_t *first_rows = codes;
+    size_t known = groups->keys.length, added = 0;
+    for (uint32_t row = 0; known + added < total; row++) {
+        first_rows[added] = row;
+        added += ids[row] == known + added;
     }
+    for (size_t i = 0; added && i < width; i++)
+        ICE_CHECK(keep_keys(&groups->keys.children[i], keys[i], first_rows, added, err));
+    groups->keys.length += added;
     return ICE_OK;
 }
 

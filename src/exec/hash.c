@@ -15,6 +15,7 @@
 struct ice_hasher {
     const ice_type *shape;
     const ice_zone *zone;
+    double zero; /* added to reals: -0 changes none, and +0 only the other zero */
     ice_hasher *children;
     ice_column cast;
     ice_buf hashes; /* of uint64_t */
@@ -35,7 +36,7 @@ static void clear_node(ice_hasher *node)
 static ice_status init_node(ice_hasher *node, const ice_type *shape, const ice_zone *zone,
                             ice_error *err)
 {
-    *node = (ice_hasher){.shape = shape, .zone = zone};
+    *node = (ice_hasher){.shape = shape, .zone = zone, .zero = -0.0};
     if (!ice_type_is_nested(shape))
         return ice_column_init(&node->cast, shape, err);
     ICE_CHECK_ALLOC(node->children = calloc(shape->field_count + 1, sizeof(*node->children)));
@@ -63,6 +64,13 @@ void ice_hasher_free(ice_hasher *hasher)
     free(hasher);
 }
 
+void ice_hasher_equate_zeros(ice_hasher *hasher)
+{
+    hasher->zero = 0.0;
+    for (size_t i = 0; i < hasher->shape->field_count; i++)
+        ice_hasher_equate_zeros(&hasher->children[i]);
+}
+
 /* Room for `count` hashes, or NULL. */
 static uint64_t *room_for(ice_buf *buf, size_t count)
 {
@@ -88,7 +96,7 @@ static uint64_t hash_real(double real)
         }                                                                                          \
     } while (0)
 
-ICE_VECTORIZED static void join_flat(uint64_t *restrict sums, const ice_column *column)
+ICE_VECTORIZED static void join_flat(uint64_t *restrict sums, const ice_column *column, double zero)
 {
     const uint8_t *valid = ice_column_valid(column), *bytes = column->values.data;
     const void *values = bytes;
@@ -98,9 +106,9 @@ ICE_VECTORIZED static void join_flat(uint64_t *restrict sums, const ice_column *
     if (column->type->kind == ICE_TYPE_UNKNOWN)
         JOIN_ROWS(NULL_HASH);
     else if (column->type->kind == ICE_TYPE_FLOAT)
-        JOIN_ROWS(hash_real(((const float *)values)[row]));
+        JOIN_ROWS(hash_real(((const float *)values)[row] + zero));
     else if (column->type->kind == ICE_TYPE_DOUBLE)
-        JOIN_ROWS(hash_real(((const double *)values)[row]));
+        JOIN_ROWS(hash_real(((const double *)values)[row] + zero));
     else if (width == 0)
         JOIN_ROWS(XXH3_64bits(bytes + offsets[row], offsets[row + 1] - offsets[row]));
     else if (width == sizeof(uint32_t))
@@ -136,7 +144,7 @@ static ice_status join_primitive(uint64_t *restrict sums, ice_hasher *node,
         column = &node->cast;
     }
     if (!column->dictionary) {
-        join_flat(sums, column);
+        join_flat(sums, column, node->zero);
         return ICE_OK;
     }
     const ice_column *entries = &column->dictionary->entries;
@@ -144,7 +152,7 @@ static ice_status join_primitive(uint64_t *restrict sums, ice_hasher *node,
     ICE_CHECK_ALLOC(known);
     if (node->serial != column->dictionary->serial) {
         memset(known, 0, entries->length * sizeof(*known));
-        join_flat(known, entries);
+        join_flat(known, entries, node->zero);
         node->serial = column->dictionary->serial;
     }
     join_indexes(sums, column, known);

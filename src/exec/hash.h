@@ -23,6 +23,9 @@ ICE_RESULT ice_hasher_new(ice_hasher **out, const ice_type *shape, const ice_zon
                           ice_error *err);
 void ice_hasher_free(ice_hasher *hasher);
 
+/* From now on the two zeros hash alike, as they group alike. */
+void ice_hasher_equate_zeros(ice_hasher *hasher);
+
 /* The hashes are borrowed until the next call. */
 ICE_RESULT ice_hash_rows(const uint64_t **out, ice_hasher *hasher, const ice_batch *batch,
                          ice_error *err);

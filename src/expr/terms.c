@@ -74,21 +74,49 @@ const ice_type *ice_terms_schema(ice_arena *arena, const ice_terms *terms)
     return schema ? ice_type_renumber(arena, schema, &last_id) : NULL;
 }
 
-const ice_type *ice_terms_columns(ice_arena *arena, const ice_terms *terms, const ice_type *schema)
+static bool reads_whole(const ice_expr *expr, int32_t field_id)
 {
-    ice_field *fields = ICE_ARENA_NEW(arena, ice_field, schema->field_count);
+    bool found = expr && expr->kind == ICE_EXPR_COLUMN && expr->field_id == field_id;
+
+    for (size_t i = 0; expr && !found && i < expr->arg_count; i++)
+        found = reads_whole(expr->args[i], field_id);
+    return found;
+}
+
+static bool any_term(const ice_terms *terms, bool (*reads)(const ice_expr *, int32_t), int32_t id)
+{
+    for (size_t i = 0; i < terms->count; i++) {
+        if (reads(terms->exprs[i], id))
+            return true;
+    }
+    return false;
+}
+
+static const ice_type *fields_read(ice_arena *arena, const ice_terms *terms, const ice_expr *filter,
+                                   const ice_type *type, bool is_column)
+{
+    ice_field *fields = ICE_ARENA_NEW(arena, ice_field, type->field_count);
     size_t count = 0;
 
-    if (!fields)
-        return NULL;
-    for (size_t i = 0; i < schema->field_count; i++) {
-        bool read = false;
-        for (size_t j = 0; j < terms->count && !read; j++)
-            read = ice_expr_reads(terms->exprs[j], schema->fields[i].id);
-        if (read)
-            fields[count++] = schema->fields[i];
+    for (size_t i = 0; fields && i < type->field_count; i++) {
+        ice_field field = type->fields[i];
+        if (!any_term(terms, ice_expr_reads, field.id) &&
+            (!is_column || !ice_expr_reads(filter, field.id)))
+            continue;
+        if (field.type->kind == ICE_TYPE_STRUCT && !any_term(terms, reads_whole, field.id) &&
+            !reads_whole(filter, field.id))
+            field.type = fields_read(arena, terms, filter, field.type, true);
+        if (!field.type)
+            return NULL;
+        fields[count++] = field;
     }
-    return ice_type_nested(arena, ICE_TYPE_STRUCT, fields, count);
+    return fields ? ice_type_nested(arena, ICE_TYPE_STRUCT, fields, count) : NULL;
+}
+
+const ice_type *ice_terms_columns(ice_arena *arena, const ice_terms *terms, const ice_expr *filter,
+                                  const ice_type *schema)
+{
+    return fields_read(arena, terms, filter, schema, false);
 }
 
 ice_status ice_terms_evaluate(ice_terms_evaluator *evaluator, const ice_terms *terms,

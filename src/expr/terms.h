@@ -22,8 +22,10 @@ ICE_RESULT ice_terms_bind(ice_terms *out, const ice_binder *binder, const ice_te
 /* The struct of bound terms' results, numbered from 1. NULL when memory runs out. */
 const ice_type *ice_terms_schema(ice_arena *arena, const ice_terms *terms);
 
-/* The struct of those of `schema`'s columns that bound terms read. NULL when memory runs out. */
-const ice_type *ice_terms_columns(ice_arena *arena, const ice_terms *terms, const ice_type *schema);
+/* The struct of those of `schema`'s columns that bound terms read. Structs within it keep only the
+ * fields that the terms or `filter`, which may be NULL, read. NULL when memory runs out. */
+const ice_type *ice_terms_columns(ice_arena *arena, const ice_terms *terms, const ice_expr *filter,
+                                  const ice_type *schema);
 
 /* Computes bound terms on one thread. Starts as {0}. */
 typedef struct ice_terms_evaluator {

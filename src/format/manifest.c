@@ -37,7 +37,7 @@ ice_status ice_manifest_reader_open(ice_manifest_reader **out, ice_slice bytes,
         .schema = reader->file->schema,
         .spec = ice_metadata_spec(meta, spec_id),
         .arena = &reader->entry_arena,
-        .skip_metrics = !(flags & ICE_READ_METRICS),
+        .measured = flags & ICE_READ_METRICS ? ICE_ALL_COLUMNS : 0,
     };
     if (!reader->codec.spec)
         ICE_FAIL(ICE_CORRUPT, "the table has no partition spec %" PRId64, spec_id);
@@ -47,6 +47,11 @@ ice_status ice_manifest_reader_open(ice_manifest_reader **out, ice_slice bytes,
 done:
     ice_manifest_reader_free(reader);
     return rc;
+}
+
+void ice_manifest_reader_want_metrics(ice_manifest_reader *reader, ice_column_mask columns)
+{
+    reader->codec.measured = columns;
 }
 
 const char *ice_manifest_reader_header(const ice_manifest_reader *reader, const char *key)

@@ -77,6 +77,18 @@ typedef struct ice_manifest_reader ice_manifest_reader;
 ICE_RESULT ice_manifest_reader_open(ice_manifest_reader **out, ice_slice bytes,
                                     const ice_manifest_file *manifest, const ice_metadata *meta,
                                     int flags, ice_error *err);
+
+/* A set of columns, which may hold others too: those whose ids are equal modulo 64. */
+typedef uint64_t ice_column_mask;
+#define ICE_ALL_COLUMNS UINT64_MAX
+
+static inline ice_column_mask ice_column_mask_of(int32_t id)
+{
+    return UINT64_C(1) << (id & 63);
+}
+
+/* From now on, files come with the metrics of these columns only. */
+void ice_manifest_reader_want_metrics(ice_manifest_reader *reader, ice_column_mask columns);
 const ice_spec *ice_manifest_reader_spec(const ice_manifest_reader *reader);
 
 /* A value from the file's header, or NULL. */

@@ -4,7 +4,7 @@
 #define ICE_FORMAT_RECORD_H
 
 #include "codec/avro.h"
-#include "format/metadata.h"
+#include "format/manifest.h"
 
 /* What the member at a field's offset is. */
 typedef enum ice_slot {
@@ -59,12 +59,13 @@ typedef struct ice_binding {
 /* Reads and writes one file's records. Starts as {0} with the first four set. */
 typedef struct ice_record_codec {
     const ice_avro_type *schema;
-    const ice_spec *spec; /* for entries */
-    ice_arena *arena;     /* where decoded records point, besides the cursor's bytes */
-    bool skip_metrics;
+    const ice_spec *spec;     /* for entries */
+    ice_arena *arena;         /* where decoded records point, besides the cursor's bytes */
+    ice_column_mask measured; /* the columns whose metrics are decoded */
 
     const ice_binding *bindings;
     ICE_VEC(ice_column_metrics) metrics;
+    int32_t highest_id; /* among those */
     ice_buf items;
     ice_buf unknown;
     bool out_of_memory;

@@ -194,7 +194,8 @@ static void decode_partition(ice_record_codec *codec, ice_cursor *in, const ice_
 static ice_column_metrics *metrics_for(ice_record_codec *codec, int32_t id, size_t *next)
 {
     size_t count = codec->metrics.count;
-    for (size_t step = 0, i = *next; step < count; step++, i++) {
+    codec->highest_id = count ? codec->highest_id : INT32_MIN;
+    for (size_t step = 0, i = *next; id <= codec->highest_id && step < count; step++, i++) {
         i = i < count ? i : 0;
         if (codec->metrics.items[i].id == id) {
             *next = i + 1;
@@ -205,16 +206,62 @@ static ice_column_metrics *metrics_for(ice_record_codec *codec, int32_t id, size
         codec->out_of_memory = true;
         return NULL;
     }
+    codec->highest_id = ICE_MAX(codec->highest_id, id);
     return &codec->metrics.items[count];
+}
+
+static void keep_metric(ice_record_codec *codec, const ice_record_field *field, int32_t id,
+                        int64_t number, ice_slice bytes, size_t *next)
+{
+    char *metrics = (char *)metrics_for(codec, id, next);
+    if (metrics && field->slot == ICE_SLOT_BOUNDS)
+        *(ice_slice *)(metrics + field->offset) = bytes;
+    else if (metrics)
+        *(int64_t *)(metrics + field->offset) = ICE_MAX(number, ICE_NONE);
+}
+
+/* Most of a plan's time goes to metrics that it has no use for. This passes over such pairs, up to
+ * `count` of them, while each has a short id and lies well inside the block. */
+static inline size_t pass_pairs(ice_cursor *in, size_t count, ice_column_mask measured, bool bounds)
+{
+    const uint8_t *at = in->at, *end = in->end;
+
+    for (; count > 0 && end - at > 128; count--) {
+        bool two_bytes = at[0] >= 0x80;
+        if (at[0] & 1 || measured & ice_column_mask_of(at[0] >> 1) || (two_bytes && at[1] >= 0x80))
+            break;
+        const uint8_t *value = at + 1, *last;
+        if (two_bytes)
+            value++;
+        if (bounds) {
+            if (*value & 0x81)
+                break;
+            at = value + 1 + (*value >> 1);
+            continue;
+        }
+        for (last = value; *last >= 0x80 && last < value + 9;)
+            last++;
+        if (*last >= 0x80)
+            break;
+        at = last + 1;
+    }
+    in->at = at;
+    return count;
 }
 
 static void decode_metric_map(ice_record_codec *codec, ice_cursor *in, const ice_binding *binding)
 {
     const ice_avro_field *item = binding->avro->type->fields, *pair = item->type->fields;
     bool bounds = binding->field->slot == ICE_SLOT_BOUNDS;
+    bool required = item->null_branch < 0 && pair[0].null_branch < 0 && pair[1].null_branch < 0;
     size_t next = 0;
     for (size_t count; (count = ice_avro_block_count(in));) {
-        while (count-- > 0 && !in->bad) {
+        while (!in->bad) {
+            if (required)
+                count = bounds ? pass_pairs(in, count, codec->measured, true)
+                               : pass_pairs(in, count, codec->measured, false);
+            if (count-- == 0)
+                break;
             if (!ice_avro_present(in, item))
                 continue;
             int32_t id = ice_avro_present(in, &pair[0]) ? (int32_t)ice_cursor_zigzag(in) : -1;
@@ -222,11 +269,8 @@ static void decode_metric_map(ice_record_codec *codec, ice_cursor *in, const ice
                 continue;
             int64_t number = ice_cursor_zigzag(in);
             ice_slice bytes = ice_cursor_take(in, bounds ? (uint64_t)number : 0);
-            char *metrics = codec->skip_metrics ? NULL : (char *)metrics_for(codec, id, &next);
-            if (metrics && bounds)
-                *(ice_slice *)(metrics + binding->field->offset) = bytes;
-            else if (metrics)
-                *(int64_t *)(metrics + binding->field->offset) = ICE_MAX(number, ICE_NONE);
+            if (codec->measured & ice_column_mask_of(id))
+                keep_metric(codec, binding->field, id, number, bytes, &next);
         }
     }
 }
@@ -266,6 +310,8 @@ static void *decode_array(size_t *total, ice_record_codec *codec, ice_cursor *in
 static ice_file_format decode_format(ice_cursor *in)
 {
     ice_slice name = ice_avro_bytes(in);
+    if (ice_slice_equal(name, ice_slice_of("PARQUET")))
+        return ICE_FORMAT_PARQUET;
     for (ice_file_format format = 0; format <= ICE_FORMAT_PUFFIN; format++)
         if (name.len == strlen(ice_file_format_name(format)) &&
             strncasecmp((const char *)name.data, ice_file_format_name(format), name.len) == 0)

@@ -1,5 +1,8 @@
-/* GROUP BY and the aggregate functions. Each worker fills groups of its own, which are merged at
- * the end. A query that only counts rows is answered by the count operation's tally instead. */
+/* GROUP BY and the aggregate functions, as the measures of an aggregator. A DISTINCT one first
+ * groups by the keys and its argument. A query that only counts rows is answered by the count
+ * operation's tally instead. */
+#include "exec/aggregate.h"
+
 #include <strings.h>
 
 #include "expr/decimal.h"
@@ -8,33 +11,30 @@
 
 #define MAX_PRECISION 38
 
-/* One aggregate of one group. */
-typedef struct cell {
-    ice_value value; /* the sum or the extreme; null once a decimal sum has overflowed */
-    int64_t count;
-    uint8_t *bytes; /* owns an extreme's */
-} cell;
-
-typedef struct partial {
-    ice_terms_evaluator evaluator;
-    ice_groups *groups;
-    ice_groups **seen;   /* for each DISTINCT aggregate: its pairs of a group and a value */
-    ICE_VEC(cell) cells; /* group after group */
-    size_t extreme_bytes;
-    ice_buf ids;
-    ice_buf pair_ids;
-    ice_column pair_groups;
-} partial;
-
-typedef struct job {
-    ice_execution *run;
+/* The results of the groups, from their measures. */
+typedef struct stage {
+    ice_source source;
+    ice_source *groups;
+    ice_batch measured;
     const ice_aggregate *aggregates;
     size_t aggregate_count;
     size_t key_count;
+    size_t *places; /* of each aggregate's column in `measured`; an average's count follows it */
+} stage;
+
+typedef struct worker_state {
+    ice_terms_evaluator evaluator;
+    const ice_column **columns;
+} worker_state;
+
+typedef struct job {
+    ice_execution *run;
+    stage *stage;
     ice_terms terms; /* the keys, then each aggregate's argument */
-    const ice_type *key_schema;
-    partial *partials;
-    size_t partial_count;
+    ice_aggregator *aggregator;
+    ice_aggregator **distinct; /* for each DISTINCT aggregate: the keys with its values */
+    worker_state *workers;
+    int width;
 } job;
 
 bool ice_aggregate_find(ice_aggregate_kind *out, const ice_expr *call)
@@ -88,260 +88,119 @@ ice_status ice_aggregate_bind(ice_aggregate *aggregate, const ice_binder *binder
                : ice_bind_require_comparable(argument->type, argument->position, err);
 }
 
-static bool keep_extreme(partial *part, cell *to, const ice_aggregate *aggregate,
-                         const ice_value *value)
+/* Has `values` go into an aggregate's measures. */
+static void feed(const ice_column **columns, const stage *self, size_t index,
+                 const ice_column *values)
 {
-    int order = to->count ? ice_spark_compare(aggregate->type, value, &to->value) : 0;
-
-    if (to->count && (aggregate->kind == ICE_AGGREGATE_MIN ? order >= 0 : order <= 0))
-        return true;
-    if (!ice_type_is_bytes(aggregate->type)) {
-        to->value = *value;
-        return true;
-    }
-    uint8_t *bytes = realloc(to->bytes, value->bytes.len + 1);
-    if (!bytes)
-        return false;
-    memcpy(bytes, value->bytes.data, value->bytes.len);
-    part->extreme_bytes += value->bytes.len - to->value.bytes.len;
-    to->bytes = bytes;
-    to->value = ice_bytes_value(bytes, value->bytes.len);
-    return true;
-}
-
-/* Takes in a value that stands for `count` rows. False when memory runs out. */
-static inline bool absorb(partial *part, cell *to, const ice_aggregate *aggregate,
-                          const ice_value *value, int64_t count)
-{
-    bool kept = true;
-
-    if (aggregate->kind >= ICE_AGGREGATE_MIN)
-        kept = keep_extreme(part, to, aggregate, value);
-    else if (aggregate->type->kind == ICE_TYPE_DOUBLE)
-        to->value.real += value->real;
-    else if (aggregate->type->kind == ICE_TYPE_DECIMAL)
-        to->value.is_null |=
-            value->is_null ||
-            __builtin_add_overflow(to->value.decimal, value->decimal, &to->value.decimal);
-    else if (aggregate->kind == ICE_AGGREGATE_SUM)
-        to->value.integer = (int64_t)((uint64_t)to->value.integer + (uint64_t)value->integer);
-    to->count += count;
-    return kept;
-}
-
-static ice_status absorb_column(partial *part, const job *self, size_t index, const uint32_t *ids,
-                                const ice_column *column, ice_error *err)
-{
-    const ice_aggregate *aggregate = &self->aggregates[index];
-    bool to_real = aggregate->type->kind == ICE_TYPE_DOUBLE && ice_type_is_integral(column->type);
-
-    for (size_t row = 0; row < column->length; row++) {
-        cell *to = &part->cells.items[ids[row] * self->aggregate_count + index];
-        if (ice_column_is_null(column, row))
-            continue;
-        if (aggregate->kind == ICE_AGGREGATE_COUNT) {
-            to->count++;
-            continue;
-        }
-        ice_value value = ice_column_get(column, row);
-        if (to_real)
-            value.real = (double)value.integer;
-        ICE_CHECK_ALLOC(absorb(part, to, aggregate, &value, 1));
-    }
-    return ICE_OK;
-}
-
-static uint32_t *reserve_ids(ice_buf *buffer, size_t count)
-{
-    return (uint32_t *)(void *)ice_buf_reserve(buffer, count * sizeof(uint32_t));
-}
-
-static ice_status assign_groups(const uint32_t **out, partial *part, const job *self,
-                                const ice_column *const *keys, size_t count, ice_error *err)
-{
-    uint32_t *ids = reserve_ids(&part->ids, count);
-
-    ICE_CHECK_ALLOC(*out = ids);
-    ICE_CHECK(ice_groups_assign(ids, part->groups, keys, count, err));
-    while (part->cells.count < ice_groups_keys(part->groups)->length * self->aggregate_count)
-        ICE_CHECK_ALLOC(ICE_VEC_PUSH(&part->cells, (cell){0}));
-    return ICE_OK;
-}
-
-/* Notes each value with its group: `ids[row]`, or `ids[through[row]]`. */
-static ice_status note_pairs(partial *part, size_t index, const uint32_t *ids,
-                             const uint32_t *through, const ice_column *values, ice_error *err)
-{
-    uint32_t *pair_ids = reserve_ids(&part->pair_ids, values->length);
-
-    ICE_CHECK_ALLOC(pair_ids);
-    ICE_CHECK(ice_column_prepare(&part->pair_groups, values->length, NULL, err));
-    for (size_t row = 0; row < values->length; row++)
-        ICE_COLUMN_VALUES(uint32_t, &part->pair_groups)[row] = ids[through ? through[row] : row];
-    return ice_groups_assign(pair_ids, part->seen[index],
-                             (const ice_column *[]){&part->pair_groups, values}, values->length,
-                             err);
-}
-
-static ice_status check_memory(const partial *part, const job *self, ice_error *err)
-{
-    size_t budget = ice_budget_total(self->run->session->runtime);
-    size_t used =
-        ice_groups_memory(part->groups) + part->cells.cap * sizeof(cell) + part->extreme_bytes;
-
-    for (size_t i = 0; i < self->aggregate_count; i++)
-        used += part->seen[i] ? ice_groups_memory(part->seen[i]) : 0;
-    if (used > budget / self->partial_count)
-        return ice_error_set(err, ICE_UNSUPPORTED,
-                             "the groups and distinct values don't fit in %zu MiB; raise --memory, "
-                             "or take a part at a time with WHERE",
-                             budget >> 20);
-    return ICE_OK;
+    columns[self->places[index]] = values;
+    if (self->aggregates[index].kind == ICE_AGGREGATE_AVG)
+        columns[self->places[index] + 1] = values;
 }
 
 static ice_status add_batch(void *context, ice_batch *batch, size_t task, int worker,
                             ice_error *err)
 {
     const job *self = context;
-    partial *part = &self->partials[worker];
-    const uint32_t *ids = NULL;
+    worker_state *mine = &self->workers[worker];
+    size_t key_count = self->stage->key_count, aggregate_count = self->stage->aggregate_count;
 
     (void)task;
-    ICE_CHECK(ice_terms_evaluate(&part->evaluator, &self->terms, batch, err));
-    ICE_CHECK(assign_groups(&ids, part, self, part->evaluator.results, batch->length, err));
-    for (size_t i = 0; i < self->aggregate_count; i++) {
-        const ice_column *values = part->evaluator.results[self->key_count + i];
-        ICE_CHECK(part->seen[i] ? note_pairs(part, i, ids, NULL, values, err)
-                                : absorb_column(part, self, i, ids, values, err));
+    ICE_CHECK(ice_terms_evaluate(&mine->evaluator, &self->terms, batch, err));
+    const ice_column *const *arguments = mine->evaluator.results + key_count;
+    memcpy((void *)mine->columns, (const void *)mine->evaluator.results,
+           key_count * sizeof(void *));
+    for (size_t i = 0; i < aggregate_count; i++) {
+        mine->columns[key_count] = arguments[i];
+        if (self->distinct[i])
+            ICE_CHECK(
+                ice_aggregator_add(self->distinct[i], worker, mine->columns, batch->length, err));
     }
-    return check_memory(part, self, err);
+    for (size_t i = 0; i < aggregate_count; i++)
+        feed(mine->columns, self->stage, i, self->distinct[i] ? NULL : arguments[i]);
+    return ice_aggregator_add(self->aggregator, worker, mine->columns, batch->length, err);
 }
 
-static ice_status init_partial(partial *part, const job *self, ice_error *err)
+static ice_status add_distinct_values(job *self, size_t index, ice_error *err)
+{
+    ice_source *values = ice_aggregator_source(self->distinct[index]);
+    const ice_column **columns = self->workers->columns;
+    size_t key_count = self->stage->key_count;
+    ice_batch batch = {0};
+    ice_status rc;
+
+    self->distinct[index] = NULL;
+    ICE_TRY(ice_column_init(&batch, values->schema, err));
+    for (size_t i = 0; i < key_count; i++)
+        columns[i] = &batch.children[i];
+    for (size_t i = 0; i < self->stage->aggregate_count; i++)
+        feed(columns, self->stage, i, i == index ? &batch.children[key_count] : NULL);
+    while ((rc = ice_source_next(&batch, values, err)) == ICE_OK && batch.length)
+        ICE_TRY(ice_aggregator_add(self->aggregator, 0, columns, batch.length, err));
+done:
+    ice_column_clear(&batch);
+    ice_source_free(values);
+    return rc;
+}
+
+/* The keys, and then columns of these types, numbered from 1. NULL when memory runs out. */
+static const ice_type *keys_and(const job *self, const ice_type *const *types, size_t count)
 {
     ice_arena *arena = &self->run->arena;
+    size_t key_count = self->stage->key_count;
+    ice_field *fields = ICE_ARENA_NEW(arena, ice_field, key_count + count);
+    const ice_type *schema = ice_type_nested(arena, ICE_TYPE_STRUCT, fields, key_count + count);
+    int32_t last_id = 0;
 
-    ICE_CHECK_ALLOC(part->seen = ICE_ARENA_NEW(arena, ice_groups *, self->aggregate_count));
-    ICE_CHECK(ice_groups_new(&part->groups, self->key_schema, err));
-    ICE_CHECK(ice_column_init(&part->pair_groups, ice_type_of(ICE_TYPE_INT), err));
-    for (size_t i = 0; i < self->aggregate_count; i++) {
-        if (!self->aggregates[i].distinct)
-            continue;
-        ice_field *fields = ICE_ARENA_NEW(arena, ice_field, 2);
-        const ice_type *pair = ice_type_nested(arena, ICE_TYPE_STRUCT, fields, 2);
-        ICE_CHECK_ALLOC(fields && pair);
-        fields[0] = (ice_field){1, "group", .type = part->pair_groups.type};
-        fields[1] = (ice_field){2, "value", .type = self->aggregates[i].argument->type};
-        ICE_CHECK(ice_groups_new(&part->seen[i], pair, err));
-    }
-    return ICE_OK;
+    for (size_t i = 0; fields && i < key_count + count; i++)
+        fields[i] =
+            (ice_field){.name = "a term",
+                        .type = i < key_count ? self->terms.exprs[i]->type : types[i - key_count]};
+    return fields && schema ? ice_type_renumber(arena, schema, &last_id) : NULL;
 }
 
-static void clear_partial(partial *part, const job *self)
+static ice_status start_aggregators(job *self, ice_error *err)
 {
-    for (size_t i = 0; part->seen && i < self->aggregate_count; i++)
-        ice_groups_free(part->seen[i]);
-    for (size_t i = 0; i < part->cells.count; i++)
-        free(part->cells.items[i].bytes);
-    ICE_VEC_CLEAR(&part->cells);
-    ice_terms_evaluator_clear(&part->evaluator);
-    ice_groups_free(part->groups);
-    ice_buf_clear(&part->ids);
-    ice_buf_clear(&part->pair_ids);
-    ice_column_clear(&part->pair_groups);
-    *part = (partial){0};
-}
+    static const ice_fold fold_of[] = {
+        [ICE_AGGREGATE_COUNT] = ICE_FOLD_COUNT, [ICE_AGGREGATE_SUM] = ICE_FOLD_SUM,
+        [ICE_AGGREGATE_AVG] = ICE_FOLD_SUM,     [ICE_AGGREGATE_MIN] = ICE_FOLD_MIN,
+        [ICE_AGGREGATE_MAX] = ICE_FOLD_MAX,
+    };
+    const stage *plan = self->stage;
+    ice_arena *arena = &self->run->arena;
+    const ice_type **types = ICE_ARENA_NEW(arena, const ice_type *, 2 * plan->aggregate_count);
+    ice_fold *folds = ICE_ARENA_NEW(arena, ice_fold, 2 * plan->aggregate_count);
+    size_t count = 0, aggregator_count = 1;
 
-static ice_status merge(partial *into, const partial *from, const job *self, ice_error *err)
-{
-    const ice_batch *keys = ice_groups_keys(from->groups);
-    const ice_column **columns =
-        ICE_ARENA_NEW(&self->run->arena, const ice_column *, self->key_count);
-    size_t width = self->aggregate_count;
-    const uint32_t *ids = NULL;
-
-    ICE_CHECK_ALLOC(columns);
-    if (keys->length == 0)
-        return ICE_OK;
-    for (size_t i = 0; i < self->key_count; i++)
-        columns[i] = &keys->children[i];
-    ICE_CHECK(assign_groups(&ids, into, self, columns, keys->length, err));
-    for (size_t i = 0; i < from->cells.count; i++) {
-        const cell *source = &from->cells.items[i];
-        ICE_CHECK_ALLOC(source->count == 0 ||
-                        absorb(into, &into->cells.items[ids[i / width] * width + i % width],
-                               &self->aggregates[i % width], &source->value, source->count));
-    }
-    for (size_t i = 0; i < width; i++) {
-        const ice_column *pairs = from->seen[i] ? ice_groups_keys(from->seen[i])->children : NULL;
-        if (pairs)
-            ICE_CHECK(
-                note_pairs(into, i, ids, ICE_COLUMN_VALUES(uint32_t, &pairs[0]), &pairs[1], err));
-    }
-    return ICE_OK;
-}
-
-static ice_value result_of(const cell *from, const ice_aggregate *aggregate)
-{
-    ice_decimal count = {from->count, 0};
-    ice_decimal sum = {from->value.decimal, aggregate->argument->type->scale};
-
-    if (aggregate->kind == ICE_AGGREGATE_COUNT)
-        return ice_integer_value(from->count);
-    if (from->count == 0 || from->value.is_null)
-        return ICE_NULL_VALUE;
-    if (aggregate->kind >= ICE_AGGREGATE_MIN)
-        return from->value;
-    bool is_sum = aggregate->kind == ICE_AGGREGATE_SUM;
-    if (aggregate->type->kind != ICE_TYPE_DECIMAL)
-        return is_sum ? from->value : (ice_value){.real = from->value.real / (double)from->count};
-    ice_int128 bound = ice_decimal_power(is_sum ? aggregate->type->precision : MAX_PRECISION);
-    if (sum.unscaled >= bound || sum.unscaled <= -bound)
-        return ICE_NULL_VALUE;
-    return is_sum ? from->value : ice_decimal_divide(aggregate->type, sum, count);
-}
-
-/* Starts the listing with the keys. Without any, there is one row even if the input had none. */
-static ice_status list_keys(const job *self, const ice_batch *keys, ice_error *err)
-{
-    ice_execution *run = self->run;
-    const ice_expr **columns = ICE_ARENA_NEW(&run->arena, const ice_expr *, self->terms.count);
-    const ice_terms outputs = {columns, self->terms.names, self->terms.count};
-
-    ICE_CHECK_ALLOC(columns);
-    for (size_t i = 0; i < outputs.count; i++)
-        ICE_CHECK(ice_sql_column_at(&columns[i], &run->arena, i,
-                                    i < self->key_count
-                                        ? self->terms.exprs[i]->type
-                                        : self->aggregates[i - self->key_count].type,
-                                    err));
-    const ice_type *schema = ice_terms_schema(&run->arena, &outputs);
-    ICE_CHECK_ALLOC(schema);
-    ICE_CHECK(ice_column_init(&run->listing, schema, err));
-    for (size_t i = 0; i < self->key_count; i++)
-        ICE_CHECK(ice_column_append_range(&run->listing.children[i], &keys->children[i], 0,
-                                          keys->length, err));
-    run->listing.length = self->key_count ? keys->length : 1;
-    return ICE_OK;
-}
-
-static ice_status list_results(partial *all, const job *self, ice_error *err)
-{
-    ice_batch *listing = &self->run->listing;
-    const cell empty = {0};
-
-    ICE_CHECK(list_keys(self, ice_groups_keys(all->groups), err));
-    for (size_t i = 0; i < self->aggregate_count; i++) {
-        const ice_column *pairs = all->seen[i] ? ice_groups_keys(all->seen[i])->children : NULL;
-        if (pairs)
-            ICE_CHECK(absorb_column(all, self, i, ICE_COLUMN_VALUES(uint32_t, &pairs[0]), &pairs[1],
-                                    err));
-        for (size_t group = 0; group < listing->length; group++) {
-            ice_value value = result_of(
-                all->cells.count ? &all->cells.items[group * self->aggregate_count + i] : &empty,
-                &self->aggregates[i]);
-            ICE_CHECK(ice_column_append(&listing->children[self->key_count + i], &value, err));
+    ICE_CHECK_ALLOC(types && folds);
+    for (size_t i = 0; i < plan->aggregate_count; i++) {
+        const ice_aggregate *aggregate = &plan->aggregates[i];
+        aggregator_count += aggregate->distinct;
+        plan->places[i] = plan->key_count + count;
+        folds[count] = fold_of[aggregate->kind];
+        types[count++] = aggregate->type;
+        if (aggregate->kind == ICE_AGGREGATE_AVG) {
+            folds[count] = ICE_FOLD_COUNT;
+            types[count++] = ice_type_of(ICE_TYPE_LONG);
         }
+    }
+    for (int i = 0; i < self->width; i++)
+        ICE_CHECK_ALLOC(self->workers[i].columns =
+                            ICE_ARENA_NEW(arena, const ice_column *, plan->key_count + count));
+
+    ice_runtime *runtime = self->run->session->runtime;
+    ice_aggregator_options options = {
+        runtime,         keys_and(self, types, count),
+        plan->key_count, folds,
+        self->width,     ice_budget_total(runtime) / 2 / aggregator_count};
+    ICE_CHECK_ALLOC(options.schema);
+    ICE_CHECK(ice_aggregator_new(&self->aggregator, &options, err));
+    self->stage->groups = ice_aggregator_source(self->aggregator);
+    options.key_count++;
+    for (size_t i = 0; i < plan->aggregate_count; i++) {
+        if (!plan->aggregates[i].distinct)
+            continue;
+        ICE_CHECK_ALLOC(options.schema = keys_and(self, &plan->aggregates[i].argument->type, 1));
+        ICE_CHECK(ice_aggregator_new(&self->distinct[i], &options, err));
     }
     return ICE_OK;
 }
@@ -349,17 +208,18 @@ static ice_status list_results(partial *all, const job *self, ice_error *err)
 static ice_status aggregate_rows(job *self, ice_relation *relation, ice_error *err)
 {
     ice_execution *run = self->run;
+    size_t aggregate_count = self->stage->aggregate_count;
     ice_reader *reader = NULL;
     ice_batch batch = {0};
     ice_status rc;
 
+    ICE_CHECK_ALLOC(self->distinct = ICE_ARENA_NEW(&run->arena, ice_aggregator *, aggregate_count));
     if (relation)
         ICE_TRY(ice_relation_reader(&reader, relation, &self->terms, err));
-    size_t width = reader ? (size_t)ice_reader_width(reader) : 1;
-    ICE_TRY_ALLOC(self->partials = ICE_ARENA_NEW(&run->arena, partial, width));
-    self->partial_count = width;
-    for (size_t i = 0; i < width; i++)
-        ICE_TRY(init_partial(&self->partials[i], self, err));
+    int width = reader ? ice_reader_width(reader) : 1;
+    ICE_TRY_ALLOC(self->workers = ICE_ARENA_NEW(&run->arena, worker_state, (size_t)width));
+    self->width = width;
+    ICE_TRY(start_aggregators(self, err));
     ICE_TRY(reader ? ice_reader_visit(reader, add_batch, self, err)
                    : ice_column_init(&batch, run->rows->schema, err));
     while (!reader) {
@@ -368,20 +228,21 @@ static ice_status aggregate_rows(job *self, ice_relation *relation, ice_error *e
             break;
         ICE_TRY(add_batch(self, &batch, 0, 0, err));
     }
-    for (size_t i = 1; i < width; i++) {
-        ICE_TRY(merge(&self->partials[0], &self->partials[i], self, err));
-        clear_partial(&self->partials[i], self);
+    for (size_t i = 0; i < aggregate_count; i++) {
+        if (self->distinct[i])
+            ICE_TRY(add_distinct_values(self, i, err));
     }
-    rc = list_results(&self->partials[0], self, err);
 done:
-    for (size_t i = 0; i < self->partial_count; i++)
-        clear_partial(&self->partials[i], self);
+    for (int i = 0; i < self->width; i++)
+        ice_terms_evaluator_clear(&self->workers[i].evaluator);
+    for (size_t i = 0; i < aggregate_count; i++)
+        ice_source_free(ice_aggregator_source(self->distinct[i]));
     ice_column_clear(&batch);
     ice_reader_free(reader);
     return rc;
 }
 
-static bool only_counts_rows(const job *self)
+static bool only_counts_rows(const stage *self)
 {
     for (size_t i = 0; i < self->aggregate_count; i++) {
         const ice_aggregate *aggregate = &self->aggregates[i];
@@ -394,43 +255,106 @@ static bool only_counts_rows(const job *self)
 
 static ice_status count_rows(const job *self, ice_relation *relation, ice_error *err)
 {
-    const ice_terms keys = {self->terms.exprs, self->terms.names, self->key_count};
-    ice_batch *listing = &self->run->listing;
-    ice_tally tally = {0};
-    ice_status rc;
+    const ice_terms keys = {self->terms.exprs, self->terms.names, self->stage->key_count};
 
+    for (size_t i = 0; i < self->stage->aggregate_count; i++)
+        self->stage->places[i] = keys.count;
     relation->selection->filter = relation->filter;
-    ICE_TRY(ice_selection_plan(relation->selection, err));
-    ICE_TRY(ice_selection_tally(&tally, relation->selection, &keys, NULL, NULL, err));
-    ICE_TRY(list_keys(self, ice_groups_keys(tally.groups), err));
-    for (size_t group = 0; group < listing->length; group++) {
-        ice_value rows = ice_integer_value(tally.totals.count ? tally.totals.items[group].rows : 0);
-        for (size_t i = self->key_count; i < self->terms.count; i++)
-            ICE_TRY(ice_column_append(&listing->children[i], &rows, err));
+    ICE_CHECK(ice_selection_plan(relation->selection, err));
+    return ice_selection_tally(&self->stage->groups, relation->selection, &keys, NULL, NULL, err);
+}
+
+/* Of an average, or a sum of decimals. */
+static ice_value result_of(const ice_aggregate *aggregate, const ice_column *measures, size_t row)
+{
+    bool is_sum = aggregate->kind == ICE_AGGREGATE_SUM;
+    ice_value sum = ice_column_get(&measures[0], row);
+    int64_t count = is_sum ? 1 : ice_column_get(&measures[1], row).integer;
+
+    if (sum.is_null)
+        return sum;
+    if (aggregate->type->kind != ICE_TYPE_DECIMAL)
+        return (ice_value){.real = sum.real / (double)count};
+    ice_int128 bound = ice_decimal_power(is_sum ? aggregate->type->precision : MAX_PRECISION);
+    if (sum.decimal >= bound || sum.decimal <= -bound)
+        return ICE_NULL_VALUE;
+    return is_sum ? sum
+                  : ice_decimal_divide(aggregate->type,
+                                       (ice_decimal){sum.decimal, aggregate->argument->type->scale},
+                                       (ice_decimal){count, 0});
+}
+
+static ice_status append_results(ice_column *out, const ice_aggregate *aggregate,
+                                 const ice_column *measures, ice_error *err)
+{
+    if (aggregate->kind != ICE_AGGREGATE_AVG &&
+        (aggregate->kind != ICE_AGGREGATE_SUM || aggregate->type->kind != ICE_TYPE_DECIMAL))
+        return ice_column_append_range(out, measures, 0, measures->length, err);
+    for (size_t row = 0; row < measures->length; row++) {
+        ice_value value = result_of(aggregate, measures, row);
+        ICE_CHECK(ice_column_append(out, &value, err));
     }
-done:
-    ice_tally_clear(&tally);
-    return rc;
+    return ICE_OK;
+}
+
+static ice_status next_groups(ice_batch *batch, ice_source *source, ice_error *err)
+{
+    stage *self = (stage *)source;
+    const ice_batch *measured = &self->measured;
+
+    ice_column_reset(batch);
+    ICE_CHECK(ice_source_next(&self->measured, self->groups, err));
+    for (size_t i = 0; i < self->key_count; i++)
+        ICE_CHECK(ice_column_append_range(&batch->children[i], &measured->children[i], 0,
+                                          measured->length, err));
+    for (size_t i = 0; i < self->aggregate_count; i++)
+        ICE_CHECK(append_results(&batch->children[self->key_count + i], &self->aggregates[i],
+                                 &measured->children[self->places[i]], err));
+    batch->length = measured->length;
+    return ICE_OK;
+}
+
+static void free_stage(ice_source *source)
+{
+    stage *self = (stage *)source;
+
+    ice_column_clear(&self->measured);
+    ice_source_free(self->groups);
 }
 
 ice_status ice_stage_group(ice_execution *run, ice_relation *relation, const ice_grouping *grouping,
                            ice_error *err)
 {
+    const ice_aggregate *aggregates = grouping->aggregates.items;
     size_t key_count = grouping->keys.count, count = key_count + grouping->aggregates.count;
     const ice_expr **exprs = ICE_ARENA_NEW(&run->arena, const ice_expr *, count);
     const char **names = ICE_ARENA_NEW(&run->arena, const char *, count);
-    job self = {run, grouping->aggregates.items, grouping->aggregates.count, key_count,
-                .terms = {exprs, names, count}};
+    const ice_type **types = ICE_ARENA_NEW(&run->arena, const ice_type *, count);
+    size_t *places = ICE_ARENA_NEW(&run->arena, size_t, count);
+    stage *results = ICE_ARENA_NEW(&run->arena, stage, 1);
+    job self = {run, results, .terms = {exprs, names, count}};
+    ice_status rc;
 
-    ICE_CHECK_ALLOC(exprs && names);
+    ICE_CHECK_ALLOC(exprs && names && types && places && results);
     for (size_t i = 0; i < count; i++) {
-        exprs[i] =
-            i < key_count ? grouping->keys.items[i] : self.aggregates[i - key_count].argument;
+        exprs[i] = i < key_count ? grouping->keys.items[i] : aggregates[i - key_count].argument;
         names[i] = "a term";
+        if (i >= key_count)
+            types[i - key_count] = aggregates[i - key_count].type;
     }
-    ICE_CHECK_ALLOC(self.key_schema =
-                        ice_terms_schema(&run->arena, &(ice_terms){exprs, names, key_count}));
-    ICE_CHECK(relation && only_counts_rows(&self) ? count_rows(&self, relation, err)
+    *results = (stage){{NULL, next_groups, free_stage},
+                       .aggregates = aggregates,
+                       .aggregate_count = count - key_count,
+                       .key_count = key_count,
+                       .places = places};
+    ICE_TRY_ALLOC(results->source.schema = keys_and(&self, types, count - key_count));
+    ICE_TRY(relation && only_counts_rows(results) ? count_rows(&self, relation, err)
                                                   : aggregate_rows(&self, relation, err));
-    return ice_listing_finish(run, err);
+    ICE_TRY(ice_column_init(&results->measured, results->groups->schema, err));
+    ice_source_free(run->rows);
+    run->rows = &results->source;
+done:
+    if (rc != ICE_OK)
+        free_stage(&results->source);
+    return rc;
 }

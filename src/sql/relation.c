@@ -157,11 +157,9 @@ ice_status ice_relation_open(ice_relation *out, ice_execution *run, const ice_fr
 ice_status ice_relation_reader(ice_reader **out, ice_relation *relation, const ice_terms *terms,
                                ice_error *err)
 {
-    const ice_type *columns =
-        ice_terms_columns(relation->binder.arena, terms, relation->binder.schema);
-
-    ICE_CHECK_ALLOC(columns);
     relation->selection->filter = relation->filter;
+    const ice_type *columns = ice_selection_columns(relation->selection, terms);
+    ICE_CHECK_ALLOC(columns);
     ICE_CHECK(ice_selection_plan(relation->selection, err));
     ice_read_options options = ice_selection_read_options(relation->selection, columns);
     return ice_reader_new(out, &options, err);

@@ -18,14 +18,15 @@ typedef struct ice_delete_set {
     pthread_mutex_t lock; /* guards `loaded` and `users`, and is held while loading */
     bool loaded;
     size_t users;
-    pthread_mutex_t rows_lock; /* guards `rows` while loading */
-    /* From a data file's path to its bitmap, or from a key to the newest file that deletes it. */
-    ice_map rows;
+    pthread_mutex_t rows_lock; /* guards these two while loading */
+    ice_map rows;              /* from a data file's path to its bitmap */
+    ice_deleted_keys keys;
 } ice_delete_set;
 
 struct ice_deletes {
     ice_file_opener *opener;
     ice_map sets;
+    ice_map key_fields;  /* by the equality ids, so that sets share them */
     ice_map set_of_file; /* by the file record's address */
     ice_arena arena;
 };
@@ -37,11 +38,12 @@ static bool holds_keys(const ice_delete_set *set)
 
 static void drop_rows(ice_delete_set *set)
 {
-    for (size_t i = 0; !holds_keys(set) && i < set->rows.entries.count; i++) {
+    for (size_t i = 0; i < set->rows.entries.count; i++) {
         if (set->rows.entries.items[i].value)
             roaring_bitmap_free(set->rows.entries.items[i].value);
     }
     ice_map_clear(&set->rows);
+    ice_deleted_keys_clear(&set->keys);
     set->loaded = false;
 }
 
@@ -64,6 +66,24 @@ static const ice_type *position_schema(ice_arena *arena)
     fields[1] =
         (ice_field){ICE_FIELD_DELETE_POS, "pos", ice_type_of(ICE_TYPE_LONG), .required = true};
     return ice_type_nested(arena, ICE_TYPE_STRUCT, fields, 2);
+}
+
+/* NULL when memory runs out. */
+static const ice_type *key_fields(ice_deletes *deletes, const ice_data_file *file,
+                                  const ice_type *schema)
+{
+    size_t count = file->equality_id_count;
+    ice_slice ids = {(const uint8_t *)file->equality_ids, count * sizeof(int32_t)};
+    ice_map_entry *entry = ice_map_insert(&deletes->key_fields, ids, NULL);
+
+    if (!entry || entry->value)
+        return entry ? entry->value : NULL;
+    ice_field *fields = ICE_ARENA_NEW(&deletes->arena, ice_field, count);
+    for (size_t i = 0; fields && i < count; i++)
+        fields[i] = *ice_type_find_id(schema, file->equality_ids[i]);
+    if (fields)
+        entry->value = (void *)ice_type_nested(&deletes->arena, ICE_TYPE_STRUCT, fields, count);
+    return entry->value;
 }
 
 static ice_status add_file(ice_delete_set **out, ice_deletes *deletes, const ice_data_file *file,
@@ -97,6 +117,8 @@ static ice_status add_file(ice_delete_set **out, ice_deletes *deletes, const ice
                           by_key ? ice_struct_select(&deletes->arena, schema, file->equality_ids,
                                                      file->equality_id_count)
                                  : position_schema(&deletes->arena));
+        if (by_key)
+            ICE_TRY_ALLOC(set->keys.fields = key_fields(deletes, file, schema));
     }
     *out = entry->value;
     ICE_TRY_ALLOC(ICE_VEC_PUSH(&(*out)->files, file));
@@ -151,6 +173,7 @@ void ice_deletes_free(ice_deletes *deletes)
         }
     }
     ice_map_clear(&deletes->sets);
+    ice_map_clear(&deletes->key_fields);
     ice_map_clear(&deletes->set_of_file);
     ice_arena_clear(&deletes->arena);
     free(deletes);
@@ -183,57 +206,6 @@ static ice_status add_positions(ice_delete_set *set, const ice_batch *batch, ice
     return ICE_OK;
 }
 
-/* A set's fields in a batch, and room for one row's key. */
-typedef struct key_maker {
-    ICE_VEC(const ice_column *) columns;
-    ice_buf key;
-} key_maker;
-
-static bool find_key_columns(key_maker *maker, const ice_delete_set *set, const ice_batch *batch)
-{
-    const ice_data_file *file = set->files.items[0];
-
-    for (size_t i = 0; i < file->equality_id_count; i++) {
-        if (!ICE_VEC_PUSH(&maker->columns, ice_column_find(batch, file->equality_ids[i])))
-            return false;
-    }
-    return true;
-}
-
-static ice_slice make_key(key_maker *maker, size_t row)
-{
-    maker->key.len = 0;
-    for (size_t i = 0; i < maker->columns.count; i++) {
-        ice_value value = ice_column_get(maker->columns.items[i], row);
-        ice_value_key(&maker->key, maker->columns.items[i]->type, &value);
-    }
-    return ice_buf_slice(&maker->key);
-}
-
-static ice_status finish_keys(key_maker *maker, bool had_memory, ice_error *err)
-{
-    had_memory &= !maker->key.failed;
-    ICE_VEC_CLEAR(&maker->columns);
-    ice_buf_clear(&maker->key);
-    return had_memory ? ICE_OK : ice_error_no_memory(err);
-}
-
-static ice_status add_keys(ice_delete_set *set, const ice_data_file *file, const ice_batch *batch,
-                           ice_error *err)
-{
-    key_maker maker = {0};
-    bool had_memory = find_key_columns(&maker, set, batch);
-
-    for (size_t row = 0; had_memory && row < batch->length; row++) {
-        ice_map_entry *entry = ice_map_insert(&set->rows, make_key(&maker, row), NULL);
-        const ice_data_file *newest = entry ? entry->value : NULL;
-        had_memory = entry != NULL;
-        if (entry && (!newest || newest->sequence_number < file->sequence_number))
-            entry->value = (void *)file;
-    }
-    return finish_keys(&maker, had_memory, err);
-}
-
 static ice_status read_delete_file(void *context, size_t index, int worker, ice_error *err)
 {
     ice_delete_set *set = context;
@@ -241,6 +213,7 @@ static ice_status read_delete_file(void *context, size_t index, int worker, ice_
     const ice_parquet_projection projection = {.schema = set->schema};
     ice_source *source = NULL;
     ice_batch batch = {0};
+    ice_key_scratch scratch = {0};
     ice_open_file open;
     ice_status rc;
 
@@ -255,12 +228,15 @@ static ice_status read_delete_file(void *context, size_t index, int worker, ice_
     ICE_TRY(ice_column_init(&batch, set->schema, err));
     while ((rc = ice_source_next(&batch, source, err)) == ICE_OK && batch.length) {
         pthread_mutex_lock(&set->rows_lock);
-        rc = holds_keys(set) ? add_keys(set, file, &batch, err) : add_positions(set, &batch, err);
+        rc = holds_keys(set)
+                 ? ice_deleted_keys_add(&set->keys, &scratch, &batch, file->sequence_number, err)
+                 : add_positions(set, &batch, err);
         pthread_mutex_unlock(&set->rows_lock);
         ICE_TRY(rc);
         ICE_TRY(ice_runtime_check(set->opener->table->runtime, err));
     }
 done:
+    ice_key_scratch_clear(&scratch);
     ice_column_clear(&batch);
     ice_source_free(source);
     ice_file_close(&open);
@@ -392,28 +368,15 @@ static ice_status apply_positions(row_flags flags, size_t count, const roaring_b
     return ICE_OK;
 }
 
-static ice_status apply_keys(uint8_t *keep, const ice_delete_set *set, int64_t sequence_number,
-                             const ice_batch *batch, ice_error *err)
-{
-    key_maker maker = {0};
-    bool had_memory = find_key_columns(&maker, set, batch);
-
-    for (size_t row = 0; had_memory && row < batch->length; row++) {
-        const ice_data_file *newest =
-            keep[row] ? ice_map_get(&set->rows, make_key(&maker, row)) : NULL;
-        if (newest && newest->sequence_number > sequence_number)
-            keep[row] = 0;
-    }
-    return finish_keys(&maker, had_memory, err);
-}
-
 ice_status ice_file_deletes_apply(uint8_t *keep, const ice_file_deletes *file,
-                                  const ice_batch *batch, int64_t position, ice_error *err)
+                                  ice_key_scratch *scratch, const ice_batch *batch,
+                                  int64_t position, ice_error *err)
 {
     if (file->positions)
         ICE_CHECK(
             apply_positions((row_flags){keep, position}, batch->length, file->positions, err));
     for (size_t i = 0; i < file->key_sets.count; i++)
-        ICE_CHECK(apply_keys(keep, file->key_sets.items[i], file->sequence_number, batch, err));
+        ICE_CHECK(ice_deleted_keys_apply(keep, &file->key_sets.items[i]->keys, scratch, batch,
+                                         file->sequence_number, err));
     return ICE_OK;
 }

@@ -5,7 +5,7 @@
 #ifndef ICE_TABLE_DELETES_H
 #define ICE_TABLE_DELETES_H
 
-#include "column/column.h"
+#include "table/deleted_keys.h"
 #include "table/plan.h"
 #include "table/read_file.h"
 
@@ -32,6 +32,7 @@ void ice_file_deletes_clear(ice_file_deletes *file);
 /* Clears the byte in `keep` of each deleted row of a batch that starts at `position` in its file.
  */
 ICE_RESULT ice_file_deletes_apply(uint8_t *keep, const ice_file_deletes *file,
-                                  const ice_batch *batch, int64_t position, ice_error *err);
+                                  ice_key_scratch *scratch, const ice_batch *batch,
+                                  int64_t position, ice_error *err);
 
 #endif

@@ -89,8 +89,9 @@ ice_status ice_table_read_manifest_list(ice_manifest_list *out, const ice_table 
     return rc;
 }
 
-ice_status ice_table_read_manifest(const ice_table *table, const ice_manifest_file *manifest,
-                                   int flags, ice_entry_fn visit, void *context, ice_error *err)
+static ice_status visit_entries(const ice_table *table, const ice_manifest_file *manifest,
+                                int flags, ice_column_mask measured, ice_entry_fn visit,
+                                void *context, ice_error *err)
 {
     ice_status rc;
     ice_buf bytes = {0};
@@ -101,6 +102,8 @@ ice_status ice_table_read_manifest(const ice_table *table, const ice_manifest_fi
     ICE_TRY(ice_table_read_file(&bytes, table, manifest->path, err));
     rc =
         ice_manifest_reader_open(&reader, ice_buf_slice(&bytes), manifest, table->meta, flags, err);
+    if (rc == ICE_OK && measured)
+        ice_manifest_reader_want_metrics(reader, measured);
     while (rc == ICE_OK && (rc = ice_manifest_reader_next(&entry, reader, err)) == ICE_OK &&
            entry) {
         live += entry->status != ICE_ENTRY_DELETED;
@@ -119,6 +122,19 @@ done:
     ice_manifest_reader_free(reader);
     ice_buf_clear(&bytes);
     return rc;
+}
+
+ice_status ice_table_read_manifest(const ice_table *table, const ice_manifest_file *manifest,
+                                   int flags, ice_entry_fn visit, void *context, ice_error *err)
+{
+    return visit_entries(table, manifest, flags, 0, visit, context, err);
+}
+
+ice_status ice_table_skim_manifest(const ice_table *table, const ice_manifest_file *manifest,
+                                   ice_column_mask measured, ice_entry_fn visit, void *context,
+                                   ice_error *err)
+{
+    return visit_entries(table, manifest, 0, measured, visit, context, err);
 }
 
 int ice_table_read_width(const ice_table *table)

@@ -73,18 +73,47 @@ static const ice_type *partition_type(ice_arena *arena, const ice_metadata *meta
     return ice_type_nested(arena, ICE_TYPE_STRUCT, fields, count);
 }
 
+/* Lists the files of the plan's current part. Delete files come last. */
+static ice_status list_files(ice_metadata_rows *rows, ice_error *err)
+{
+    ice_metadata_subject subject = rows->kind->subject;
+    const ice_scan_plan *scan = &rows->scan;
+
+    rows->files.count = 0;
+    for (size_t i = 0; subject != ICE_EACH_DELETE_FILE && i < scan->tasks.count; i++)
+        ICE_CHECK_ALLOC(ICE_VEC_PUSH(&rows->files, scan->tasks.items[i].file));
+    for (size_t i = 0;
+         subject != ICE_EACH_DATA_FILE && !scan->has_more && i < scan->delete_files.count; i++)
+        ICE_CHECK_ALLOC(ICE_VEC_PUSH(&rows->files, scan->delete_files.items[i]));
+    return ICE_OK;
+}
+
 static ice_status gather_files(ice_metadata_rows *rows, const ice_snapshot *snapshot,
                                const struct ice_expr *filter, ice_error *err)
 {
-    ice_metadata_subject subject = rows->kind->subject;
-    ice_scan_options options = {snapshot, filter, rows->kind->with_metrics};
+    ice_scan_options options = {snapshot, filter, rows->kind->with_metrics, .in_parts = true};
 
     ICE_CHECK_ALLOC(rows->partition_type = partition_type(&rows->base.arena, rows->meta));
     ICE_CHECK(ice_table_plan(&rows->scan, rows->table, &options, err));
-    for (size_t i = 0; subject != ICE_EACH_DELETE_FILE && i < rows->scan.tasks.count; i++)
-        ICE_CHECK_ALLOC(ICE_VEC_PUSH(&rows->files, rows->scan.tasks.items[i].file));
-    for (size_t i = 0; subject != ICE_EACH_DATA_FILE && i < rows->scan.delete_files.count; i++)
-        ICE_CHECK_ALLOC(ICE_VEC_PUSH(&rows->files, rows->scan.delete_files.items[i]));
+    return list_files(rows, err);
+}
+
+/* No files are the end. */
+static ice_status gather_more_files(ice_metadata_rows *rows, ice_error *err)
+{
+    for (rows->files.count = 0; rows->files.count == 0 && rows->scan.has_more;) {
+        ICE_CHECK(ice_scan_plan_advance(&rows->scan, err));
+        ICE_CHECK(list_files(rows, err));
+    }
+    return ICE_OK;
+}
+
+static ice_status refill_files(ice_row_source *base, ice_error *err)
+{
+    ice_metadata_rows *rows = (ice_metadata_rows *)base;
+
+    ICE_CHECK(gather_more_files(rows, err));
+    base->count = rows->files.count;
     return ICE_OK;
 }
 
@@ -95,7 +124,8 @@ static ice_partition_stats *add_partition(ice_metadata_rows *rows, const ice_dat
     ice_partition_stats *stats = ICE_ARENA_NEW(&rows->base.arena, ice_partition_stats, 1);
     ice_value *values = ICE_ARENA_NEW(&rows->base.arena, ice_value, type->field_count);
 
-    if (!stats || !values || !ICE_VEC_PUSH(&rows->partitions, stats))
+    file = ice_data_file_copy(&rows->base.arena, file, false);
+    if (!file || !stats || !values || !ICE_VEC_PUSH(&rows->partitions, stats))
         return NULL;
     for (size_t i = 0; i < type->field_count; i++)
         values[i] = *ice_data_file_partition_value(file, &type->fields[i]);
@@ -109,19 +139,22 @@ static void add_to(int64_t *sum, int64_t amount)
     *sum = (int64_t)((uint64_t)*sum + (uint64_t)amount);
 }
 
-static void count_file(ice_partition_stats *stats, const ice_data_file *file,
-                       const ice_metadata *meta)
+/* False when memory runs out. */
+static bool count_file(ice_partition_stats *stats, const ice_data_file *file,
+                       ice_metadata_rows *rows)
 {
-    const ice_snapshot *added_by = ice_metadata_snapshot(meta, file->snapshot_id);
+    const ice_snapshot *added_by = ice_metadata_snapshot(rows->meta, file->snapshot_id);
 
     if (added_by && (!stats->updated || added_by->timestamp_ms > stats->updated->timestamp_ms)) {
         stats->updated = added_by;
-        stats->newest = file;
+        if (file->spec != stats->newest->spec)
+            stats->newest = ice_data_file_copy(&rows->base.arena, file, false);
     }
     stats->files[file->content]++;
     add_to(&stats->rows[file->content], file->record_count);
     if (file->content == ICE_CONTENT_DATA)
         add_to(&stats->data_bytes, file->file_size);
+    return stats->newest != NULL;
 }
 
 static int compare_partitions(const void *a, const void *b, void *context)
@@ -143,7 +176,13 @@ static ice_status gather_partitions(ice_metadata_rows *rows, ice_error *err)
     ice_buf key = {0};
     ice_status rc = ICE_OK;
 
-    for (size_t i = 0; i < rows->files.count; i++) {
+    for (size_t i = 0;; i++) {
+        if (i == rows->files.count) {
+            ICE_TRY(gather_more_files(rows, err));
+            i = 0;
+        }
+        if (rows->files.count == 0)
+            break;
         const ice_data_file *file = rows->files.items[i];
         key.len = 0;
         ice_buf_putc(&key, 0); /* so that an unpartitioned table has a key too */
@@ -155,7 +194,7 @@ static ice_status gather_partitions(ice_metadata_rows *rows, ice_error *err)
         ICE_TRY_ALLOC(entry);
         if (!entry->value)
             ICE_TRY_ALLOC(entry->value = add_partition(rows, file));
-        count_file(entry->value, file, rows->meta);
+        ICE_TRY_ALLOC(count_file(entry->value, file, rows));
     }
     if (rows->partitions.count)
         qsort_r(rows->partitions.items, rows->partitions.count, sizeof(*rows->partitions.items),
@@ -201,6 +240,7 @@ static ice_status gather(ice_metadata_rows *rows, const ice_snapshot *snapshot,
     case ICE_EACH_DELETE_FILE:
         ICE_CHECK(gather_files(rows, snapshot, filter, err));
         *count = rows->files.count;
+        rows->base.refill = refill_files;
         break;
     }
     return ICE_OK;

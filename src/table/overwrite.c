@@ -41,7 +41,8 @@ ice_status ice_overwrite_plan(ice_overwrite *out, ice_table *table, const struct
 
     *out = (ice_overwrite){.table = table, .filter = filter, .schema = table->meta->schema};
     ICE_TRY(ice_table_plan(&out->scan, table,
-                           &(ice_scan_options){table->meta->current, filter, true}, err));
+                           &(ice_scan_options){table->meta->current, filter, .with_metrics = true},
+                           err));
     for (size_t i = 0; i < out->scan.tasks.count; i++)
         if (!out->scan.tasks.items[i].all_match)
             ICE_TRY_ALLOC(ICE_VEC_PUSH(&straddlers, out->scan.tasks.items[i]));
@@ -99,7 +100,7 @@ static ice_status revalidate(void *context, const ice_table *table, ice_error *e
         ICE_FAIL(ICE_CONFLICT, "another writer changed the schema of %s; run the command again",
                  table->name);
     ICE_TRY(ice_table_plan(
-        &now, table, &(ice_scan_options){table->meta->current, overwrite->filter, false}, err));
+        &now, table, &(ice_scan_options){table->meta->current, .filter = overwrite->filter}, err));
     ICE_TRY_ALLOC(tally(&balance, &overwrite->scan, 1) && tally(&balance, &now, -1));
     for (size_t i = 0; i < balance.entries.count; i++)
         if (balance.entries.items[i].number)

@@ -1,22 +1,23 @@
 #include "table/plan.h"
 
+#include <stdatomic.h>
+
 #include "base/cursor.h"
 #include "base/map.h"
-#include "expr/predicate.h"
+#include "expr/expr.h"
+
+/* About what a task takes, without and with its file's metrics. */
+#define TASK_BYTES 512
+#define MEASURED_TASK_BYTES 4096
 
 /* One manifest's share of the plan. */
 typedef struct planned_manifest {
-    const struct planner *planner;
+    const struct ice_planner *planner;
     const ice_manifest_file *row;
+    bool is_read;
     ICE_VEC(ice_file_task) tasks;
     ice_arena arena;
 } planned_manifest;
-
-typedef struct planner {
-    const ice_table *table;
-    const ice_scan_options *options;
-    ICE_VEC(planned_manifest) manifests;
-} planner;
 
 typedef struct delete_link {
     const ice_data_file *file;
@@ -30,6 +31,19 @@ typedef struct delete_index {
     ice_arena arena;
     ice_buf key;
 } delete_index;
+
+typedef struct ice_planner {
+    const ice_table *table;
+    ice_scan_options options;
+    ice_column_mask measured;
+    size_t most_tasks; /* no manifest of data is begun while this many are held */
+    ice_manifest_list list;
+    ICE_VEC(planned_manifest) manifests; /* those of deletes first */
+    size_t gathered;                     /* the manifests before this one are in earlier parts */
+    atomic_size_t held_tasks;
+    delete_index deletes;
+    ice_arena delete_files;
+} ice_planner;
 
 ice_slice ice_delete_file_target(const ice_data_file *deletes)
 {
@@ -53,7 +67,7 @@ static ice_status plan_entry(void *context, ice_entry *entry, const ice_manifest
 {
     (void)reader;
     planned_manifest *manifest = context;
-    const ice_scan_options *options = manifest->planner->options;
+    const ice_scan_options *options = &manifest->planner->options;
     const ice_data_file *file = &entry->file;
     bool is_data = file->content == ICE_CONTENT_DATA;
 
@@ -74,11 +88,18 @@ static ice_status plan_entry(void *context, ice_entry *entry, const ice_manifest
 static ice_status plan_manifest(void *context, size_t index, int worker, ice_error *err)
 {
     (void)worker;
-    planner *p = context;
-    planned_manifest *manifest = &p->manifests.items[index];
-    bool metrics = p->options->with_metrics || p->options->filter || manifest->row->holds_deletes;
-    return ice_table_read_manifest(p->table, manifest->row, metrics ? ICE_READ_METRICS : 0,
-                                   plan_entry, manifest, err);
+    ice_planner *p = context;
+    planned_manifest *manifest = &p->manifests.items[p->gathered + index];
+    bool of_deletes = manifest->row->holds_deletes;
+
+    if (manifest->is_read || (!of_deletes && index > 0 && p->held_tasks >= p->most_tasks))
+        return ICE_OK;
+    manifest->is_read = true;
+    ICE_CHECK(ice_table_skim_manifest(p->table, manifest->row,
+                                      of_deletes ? ICE_ALL_COLUMNS : p->measured, plan_entry,
+                                      manifest, err));
+    p->held_tasks += of_deletes ? 0 : manifest->tasks.count;
+    return ICE_OK;
 }
 
 static ice_slice partition_key(delete_index *index, const ice_data_file *file)
@@ -147,9 +168,14 @@ static ice_status attach_deletes(ice_scan_plan *plan, delete_index *index, ice_e
                      link->file->content == ICE_CONTENT_EQUALITY_DELETES))
                     ICE_TRY_ALLOC(ICE_VEC_PUSH(&found, link->file));
         task->delete_count = found.count;
-        if (found.count)
-            ICE_TRY_ALLOC(task->deletes = ice_arena_copy(&plan->arena, found.items,
-                                                         found.count * sizeof(ice_data_file *)));
+        if (found.count == 0)
+            continue;
+        size_t size = found.count * sizeof(ice_data_file *);
+        bool as_before =
+            i > 0 && task[-1].delete_count == found.count &&
+            memcmp((const void *)task[-1].deletes, (const void *)found.items, size) == 0;
+        ICE_TRY_ALLOC(task->deletes = as_before ? task[-1].deletes
+                                                : ice_arena_copy(&plan->arena, found.items, size));
     }
     rc = ice_buf_check(&index->key, err);
 done:
@@ -157,63 +183,104 @@ done:
     return rc;
 }
 
-static ice_status gather(ice_scan_plan *out, planner *p, ice_error *err)
+static ice_status gather(ice_scan_plan *out, ice_planner *p, ice_error *err)
 {
-    ice_status rc = ICE_OK;
-    delete_index index = {0};
-
-    for (size_t m = 0; m < p->manifests.count; m++) {
-        planned_manifest *manifest = &p->manifests.items[m];
-        ice_arena_adopt(&out->arena, &manifest->arena);
+    for (; p->gathered < p->manifests.count && p->manifests.items[p->gathered].is_read;
+         p->gathered++) {
+        planned_manifest *manifest = &p->manifests.items[p->gathered];
+        bool of_deletes = manifest->row->holds_deletes;
+        ice_arena_adopt(of_deletes ? &p->delete_files : &out->arena, &manifest->arena);
         for (size_t i = 0; i < manifest->tasks.count; i++) {
             ice_file_task task = manifest->tasks.items[i];
-            ICE_TRY_ALLOC(task.file->content == ICE_CONTENT_DATA
-                              ? ICE_VEC_PUSH(&out->tasks, task)
-                              : ICE_VEC_PUSH(&out->delete_files, task.file) &&
-                                    index_delete_file(&index, task.file));
+            ICE_CHECK_ALLOC(of_deletes ? ICE_VEC_PUSH(&out->delete_files, task.file) &&
+                                             index_delete_file(&p->deletes, task.file)
+                                       : ICE_VEC_PUSH(&out->tasks, task));
         }
         ICE_VEC_CLEAR(&manifest->tasks);
     }
-    if (out->delete_files.count)
-        rc = attach_deletes(out, &index, err);
-done:
-    ice_map_clear(&index.by_path);
-    ice_map_clear(&index.by_partition);
-    ice_arena_clear(&index.arena);
-    ice_buf_clear(&index.key);
-    return rc;
+    p->held_tasks -= out->tasks.count;
+    return out->delete_files.count ? attach_deletes(out, &p->deletes, err) : ICE_OK;
+}
+
+static void free_planner(ice_planner *p)
+{
+    if (!p)
+        return;
+    for (size_t i = 0; i < p->manifests.count; i++) {
+        ICE_VEC_CLEAR(&p->manifests.items[i].tasks);
+        ice_arena_clear(&p->manifests.items[i].arena);
+    }
+    ICE_VEC_CLEAR(&p->manifests);
+    ice_manifest_list_clear(&p->list);
+    ice_map_clear(&p->deletes.by_path);
+    ice_map_clear(&p->deletes.by_partition);
+    ice_arena_clear(&p->deletes.arena);
+    ice_buf_clear(&p->deletes.key);
+    ice_arena_clear(&p->delete_files);
+    free(p);
+}
+
+ice_status ice_scan_plan_advance(ice_scan_plan *plan, ice_error *err)
+{
+    ice_planner *p = plan->planner;
+
+    plan->has_more = false;
+    plan->tasks.count = 0;
+    ice_arena_clear(&plan->arena);
+    ICE_CHECK(ice_parallel_for(p->table->runtime, p->manifests.count - p->gathered,
+                               ice_table_read_width(p->table), plan_manifest, p, err));
+    ICE_CHECK(gather(plan, p, err));
+    plan->has_more = p->gathered < p->manifests.count;
+    if (!plan->has_more) {
+        ice_arena_adopt(&plan->arena, &p->delete_files);
+        free_planner(p);
+        plan->planner = NULL;
+    }
+    return ICE_OK;
+}
+
+static ice_column_mask columns_read(const ice_expr *expr)
+{
+    ice_column_mask mask = expr->kind == ICE_EXPR_COLUMN ? ice_column_mask_of(expr->field_id) : 0;
+    for (size_t i = 0; i < expr->arg_count; i++)
+        mask |= columns_read(expr->args[i]);
+    return mask;
+}
+
+static ice_status choose_manifests(ice_planner *p, bool of_deletes, ice_error *err)
+{
+    for (size_t i = 0; i < p->list.manifests.count; i++) {
+        const ice_manifest_file *row = &p->list.manifests.items[i];
+        const ice_spec *spec = ice_metadata_spec(p->table->meta, row->spec_id);
+        if (row->holds_deletes != of_deletes || ice_manifest_is_spent(row) ||
+            (spec &&
+             !ice_manifest_may_match(p->options.filter, spec, row->summaries, row->summary_count)))
+            continue;
+        ICE_CHECK_ALLOC(ICE_VEC_PUSH(&p->manifests, (planned_manifest){.planner = p, .row = row}));
+    }
+    return ICE_OK;
 }
 
 ice_status ice_table_plan(ice_scan_plan *out, const ice_table *table,
                           const ice_scan_options *options, ice_error *err)
 {
-    ice_status rc;
-    ice_manifest_list list = {0};
-    planner p = {.table = table, .options = options};
+    size_t task_bytes = options->with_metrics ? MEASURED_TASK_BYTES : TASK_BYTES;
 
     if (!options->snapshot)
         return ICE_OK;
-    ICE_TRY(ice_table_read_manifest_list(&list, table, options->snapshot, err));
-    for (size_t i = 0; i < list.manifests.count; i++) {
-        const ice_manifest_file *row = &list.manifests.items[i];
-        const ice_spec *spec = ice_metadata_spec(table->meta, row->spec_id);
-        if (ice_manifest_is_spent(row) ||
-            (spec &&
-             !ice_manifest_may_match(options->filter, spec, row->summaries, row->summary_count)))
-            continue;
-        ICE_TRY_ALLOC(ICE_VEC_PUSH(&p.manifests, (planned_manifest){.planner = &p, .row = row}));
-    }
-    ICE_TRY(ice_parallel_for(table->runtime, p.manifests.count, ice_table_read_width(table),
-                             plan_manifest, &p, err));
-    ICE_TRY(gather(out, &p, err));
-done:
-    for (size_t i = 0; i < p.manifests.count; i++) {
-        ICE_VEC_CLEAR(&p.manifests.items[i].tasks);
-        ice_arena_clear(&p.manifests.items[i].arena);
-    }
-    ICE_VEC_CLEAR(&p.manifests);
-    ice_manifest_list_clear(&list);
-    return rc;
+    ice_planner *p = out->planner = calloc(1, sizeof(*p));
+    ICE_CHECK_ALLOC(p);
+    p->table = table;
+    p->options = *options;
+    p->measured = options->with_metrics ? ICE_ALL_COLUMNS
+                  : options->filter     ? columns_read(options->filter)
+                                        : 0;
+    p->most_tasks =
+        options->in_parts ? ice_budget_total(table->runtime) / 4 / task_bytes : SIZE_MAX;
+    ICE_CHECK(ice_table_read_manifest_list(&p->list, table, options->snapshot, err));
+    ICE_CHECK(choose_manifests(p, true, err));
+    ICE_CHECK(choose_manifests(p, false, err));
+    return ice_scan_plan_advance(out, err);
 }
 
 void ice_scan_plan_clear(ice_scan_plan *plan)
@@ -221,4 +288,6 @@ void ice_scan_plan_clear(ice_scan_plan *plan)
     ICE_VEC_CLEAR(&plan->tasks);
     ICE_VEC_CLEAR(&plan->delete_files);
     ice_arena_clear(&plan->arena);
+    free_planner(plan->planner);
+    *plan = (ice_scan_plan){0};
 }

@@ -1,8 +1,10 @@
 #include "base/uri.h"
 #include "table/read_window.h"
 
-/* About what a worker holds for each column: a page, its dictionary and a batch. */
+/* About what a worker holds for each column: a page, its dictionary and a batch. Row groups
+ * are seldom larger for having many columns. */
 #define MEMORY_PER_COLUMN ((size_t)1 << 20)
+#define MOST_MEMORY_PER_WORKER ((size_t)24 << 20)
 #define MOST_OPEN_FILES 256
 
 int64_t ice_file_task_rows(const ice_file_task *task)
@@ -40,17 +42,38 @@ bool ice_read_is_remote(const ice_read_options *options)
     return remote;
 }
 
-static int choose_width(const ice_reader *reader)
+int ice_read_width(const ice_read_options *options)
 {
-    size_t columns = count_leaves(reader->layouts.schemas[ICE_READ_LAYOUTS - 1]);
-    size_t affordable = ice_budget_total(reader->runtime) / 4 / MEMORY_PER_COLUMN / (columns + 1);
-    int threads = ice_runtime_cpus(reader->runtime);
+    const ice_runtime *runtime =
+        ice_storage_runtime(options->table ? options->table->storage : options->storage);
+    size_t columns = count_leaves(options->columns ? options->columns : options->schema);
+    int threads = ice_runtime_cpus(runtime);
 
-    if (reader->options.width > 0)
-        return reader->options.width;
-    if (ice_read_is_remote(&reader->options)) /* workers then spend much of their time waiting */
-        threads = ICE_MAX(threads, ice_runtime_jobs(reader->runtime));
-    return (int)ICE_MAX(1, ICE_MIN((size_t)threads, affordable));
+    if (options->width > 0)
+        return options->width;
+    for (size_t i = 0; options->columns && i < options->schema->field_count; i++) {
+        const ice_field *field = &options->schema->fields[i];
+        columns += ice_expr_reads(options->filter, field->id) ? count_leaves(field->type) : 0;
+    }
+    if (ice_read_is_remote(options)) /* workers then spend much of their time waiting */
+        threads = ICE_MAX(threads, ice_runtime_jobs(runtime));
+    size_t each = ICE_MIN((columns + 1) * MEMORY_PER_COLUMN, MOST_MEMORY_PER_WORKER);
+    return (int)ICE_MAX(1, ICE_MIN((size_t)threads, ice_budget_total(runtime) / 4 / each));
+}
+
+static ice_status start_tasks(ice_reader *reader, ice_error *err)
+{
+    const ice_read_options *options = &reader->options;
+    const ice_type *schema = reader->layouts.schemas[0];
+
+    reader->next_task = 0;
+    for (size_t i = 0; i < options->task_count; i++)
+        ICE_CHECK(ice_file_check_readable(options->tasks[i].file, err));
+    ICE_CHECK(ice_read_layouts_init(&reader->layouts, &reader->arena, options, err));
+    if (schema) /* callers hold it */
+        reader->layouts.schemas[0] = schema;
+    return ice_deletes_new(&reader->deletes, &reader->opener, options->tasks, options->task_count,
+                           reader->layouts.schemas[ICE_READ_KEY_COLUMNS], err);
 }
 
 ice_status ice_reader_new(ice_reader **out, const ice_read_options *options, ice_error *err)
@@ -61,14 +84,10 @@ ice_status ice_reader_new(ice_reader **out, const ice_read_options *options, ice
     *out = NULL;
     ICE_CHECK_ALLOC(reader);
     reader->options = *options;
-    for (size_t i = 0; i < options->task_count; i++)
-        ICE_TRY(ice_file_check_readable(options->tasks[i].file, err));
     ICE_TRY(ice_file_opener_init(&reader->opener, options->table, options->storage, err));
     reader->runtime = ice_storage_runtime(reader->opener.storage);
-    ICE_TRY(ice_read_layouts_init(&reader->layouts, &reader->arena, options, err));
-    ICE_TRY(ice_deletes_new(&reader->deletes, &reader->opener, options->tasks, options->task_count,
-                            reader->layouts.schemas[ICE_READ_KEY_COLUMNS], err));
-    reader->width = choose_width(reader);
+    ICE_TRY(start_tasks(reader, err));
+    reader->width = ice_read_width(options);
     ICE_TRY_ALLOC(reader->cursors = calloc((size_t)reader->width, sizeof(*reader->cursors)));
     *out = reader;
     reader = NULL;
@@ -96,6 +115,7 @@ void ice_reader_free(ice_reader *reader)
         ice_read_cursor *cursor = &reader->cursors[i];
         ice_parquet_reader_free(cursor->parquet);
         ice_evaluator_free(cursor->filter);
+        ice_key_scratch_clear(&cursor->keys);
         for (int layout = 0; layout < ICE_READ_LAYOUTS; layout++)
             ice_column_clear(&cursor->batches[layout]);
     }
@@ -190,12 +210,37 @@ static ice_status open_window(ice_reader *reader, ice_error *err)
     return ICE_OK;
 }
 
+static ice_status start_next_part(ice_reader *reader, ice_error *err)
+{
+    ice_read_options *options = &reader->options;
+
+    for (int i = 0; i < reader->width; i++) { /* other deletes may need other columns */
+        for (int layout = 1; layout < ICE_READ_LAYOUTS; layout++)
+            ice_column_clear(&reader->cursors[i].batches[layout]);
+        ice_key_scratch_clear(&reader->cursors[i].keys);
+    }
+    ice_deletes_free(reader->deletes);
+    reader->deletes = NULL;
+    options->task_count = 0;
+    ICE_CHECK(ice_scan_plan_advance(options->plan, err));
+    options->tasks = options->plan->tasks.items;
+    options->task_count = options->plan->tasks.count;
+    return start_tasks(reader, err);
+}
+
 ice_status ice_reader_advance(ice_reader *reader, ice_error *err)
 {
+    const ice_read_options *options = &reader->options;
+
     do {
         close_window(reader);
-        ICE_CHECK(open_window(reader, err));
-    } while (reader->units.count == 0 && reader->next_task < reader->options.task_count);
+        if (reader->next_task < options->task_count)
+            ICE_CHECK(open_window(reader, err));
+        else if (options->plan && options->plan->has_more)
+            ICE_CHECK(start_next_part(reader, err));
+        else
+            break;
+    } while (reader->units.count == 0);
     return ICE_OK;
 }
 
@@ -260,7 +305,7 @@ static ice_status drop_unwanted(ice_batch *view, ice_read_cursor *cursor, const 
     if (cursor->layout & ICE_READ_FILTER_COLUMNS)
         ICE_CHECK(ice_evaluate_filter(cursor->keep, cursor->filter, batch,
                                       reader->options.complement, err));
-    ICE_CHECK(ice_file_deletes_apply(cursor->keep, deletes, batch,
+    ICE_CHECK(ice_file_deletes_apply(cursor->keep, deletes, &cursor->keys, batch,
                                      ice_parquet_reader_position(cursor->parquet), err));
     view->length = ice_rows_from_flags(cursor->rows, cursor->keep, batch->length);
     for (size_t i = 0; view->length && view->length < batch->length && i < view->type->field_count;

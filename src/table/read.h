@@ -21,6 +21,8 @@ typedef struct ice_read_options {
     bool complement;               /* keep the rows for which `filter` is not TRUE instead */
     bool lineage; /* batches end with two more longs, _row_id and _last_updated_sequence_number */
     int width;    /* threads; as many as the processors and a quarter of the budget allow */
+    /* If the tasks are a part of this plan, the reader goes on to its later parts. */
+    ice_scan_plan *plan;
 
     /* Instead of `table`, to read Parquet files that belong to none: paths are then URIs, and
      * field ids positional. */
@@ -30,10 +32,13 @@ typedef struct ice_read_options {
 /* Whether the files lie across a network, going by the first. */
 bool ice_read_is_remote(const ice_read_options *options);
 
+/* The number of workers that a reader would have. */
+int ice_read_width(const ice_read_options *options);
+
 /* It takes no share of the budget, so callers may hold one. Use it once, in one of two ways. */
 typedef struct ice_reader ice_reader;
 
-/* Opens no file, but refuses here those that it could not read. */
+/* Opens no file, but refuses here those of `tasks` that it could not read. */
 ICE_RESULT ice_reader_new(ice_reader **out, const ice_read_options *options, ice_error *err);
 void ice_reader_free(ice_reader *reader);
 

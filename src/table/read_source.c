@@ -16,9 +16,10 @@ typedef struct ordered_source {
     ice_source source;
     ice_reader *reader;
     int64_t rows_left;
-    lane *lanes;     /* unit n of the window is in lane n % width */
-    size_t oldest;   /* the unit whose rows are next */
-    size_t assigned; /* units before this one have had a lane */
+    lane *lanes;         /* unit n of the window is in lane n % width */
+    size_t oldest;       /* the unit whose rows are next */
+    size_t assigned;     /* units before this one have had a lane */
+    size_t most_batches; /* that a lane decodes in this round */
 } ordered_source;
 
 static void swap_columns(ice_batch *to, ice_batch *from)
@@ -31,6 +32,11 @@ static void swap_columns(ice_batch *to, ice_batch *from)
     to->length = from->length;
 }
 
+static bool can_fill(const lane *from)
+{
+    return from->decoding && from->taken == from->filled;
+}
+
 static ice_status fill_lane(void *context, size_t index, int worker, ice_error *err)
 {
     const ordered_source *self = context;
@@ -41,11 +47,11 @@ static ice_status fill_lane(void *context, size_t index, int worker, ice_error *
     int64_t rows = 0;
 
     (void)worker;
-    if (mine->taken < mine->filled)
+    if (!can_fill(mine))
         return ICE_OK;
     mine->taken = mine->filled = 0;
     for (size_t bytes = 0; mine->decoding && bytes <= room && rows < self->rows_left &&
-                           mine->filled < MOST_LANE_BATCHES;) {
+                           mine->filled < self->most_batches;) {
         ice_batch view;
         ICE_CHECK(ice_read_cursor_next(&view, &reader->cursors[slot], reader, err));
         mine->decoding = view.length > 0;
@@ -74,8 +80,13 @@ static ice_status fill_lanes(ordered_source *self, ice_error *err)
                                         reader->units.items[self->assigned], err));
         self->lanes[slot].decoding = true;
     }
-    return ice_parallel_for(reader->runtime, self->assigned - self->oldest, reader->width,
-                            fill_lane, self, err);
+    size_t last = self->assigned - 1;
+    while (last > self->oldest && !can_fill(&self->lanes[last % width]))
+        last--;
+    /* A lane that works alone would only keep the rows' takers waiting. */
+    self->most_batches = last > self->oldest ? MOST_LANE_BATCHES : 1;
+    return ice_parallel_for(reader->runtime, last + 1 - self->oldest, reader->width, fill_lane,
+                            self, err);
 }
 
 static ice_status take_batch(ice_batch *batch, ordered_source *self, lane *from, ice_error *err)

@@ -28,6 +28,7 @@ typedef struct ice_read_cursor {
     ice_parquet_projection projection;
     ice_parquet_reader *parquet;
     ice_evaluator *filter;
+    ice_key_scratch keys;
     ice_batch batches[ICE_READ_LAYOUTS];
     uint8_t keep[ICE_BATCH_ROWS];
     uint32_t rows[ICE_BATCH_ROWS];

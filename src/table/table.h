@@ -71,4 +71,9 @@ typedef ice_status (*ice_entry_fn)(void *context, ice_entry *entry,
 ICE_RESULT ice_table_read_manifest(const ice_table *table, const ice_manifest_file *manifest,
                                    int flags, ice_entry_fn visit, void *context, ice_error *err);
 
+/* The same, with the metrics of some columns only. */
+ICE_RESULT ice_table_skim_manifest(const ice_table *table, const ice_manifest_file *manifest,
+                                   ice_column_mask measured, ice_entry_fn visit, void *context,
+                                   ice_error *err);
+
 #endif

@@ -197,14 +197,15 @@ def test_count_groups_as_spark_does(icetow, lake):
     assert icetow.json("count", "db.t", "--by", "d", "--where", "d < 0") == []
 
 
-def test_many_groups_are_counted_or_refused_by_the_memory_budget(icetow, tmp_path):
+def test_many_groups_are_counted_within_the_memory_budget(icetow, tmp_path):
     path = tmp_path / "rows.parquet"
     pyarrow.parquet.write_table(
         pyarrow.table({"id": range(1_000_000)}), path, row_group_size=99_000
     )
     result = icetow("count", path, "--by", "id % 50000", "--format", "csv", "--memory", "16M")
     assert result.out.splitlines()[1:] == [f"{n},20" for n in range(50_000)]
-    assert "raise --memory" in icetow("count", path, "--by", "id", "--memory", "16M", code=1).err
+    result = icetow("count", path, "--by", "id % 700000", "--format", "csv", "--memory", "16M")
+    assert result.out.splitlines()[1:] == [f"{n},{1 + (n < 300_000)}" for n in range(700_000)]
 
 
 @pytest.mark.parametrize("damage", ["zeros", "cut", "other rows"])

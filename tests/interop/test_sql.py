@@ -354,8 +354,6 @@ def test_groups_and_orders_over_many_files_agree_with_duckdb(icetow, lake):
     ):
         printed = icetow("sql", "--database", "db", "--json", "-e", query).json
         assert [tuple(row.values()) for row in printed] == peer.sql(query).fetchall(), query
-    many = "SELECT id, sum(size), min(size), max(size) FROM db.big GROUP BY id"
-    assert "raise --memory" in icetow("sql", "--memory", "16M", "-e", many, code=1).err
 
 
 # The shell

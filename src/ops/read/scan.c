@@ -2,12 +2,6 @@
 
 #include "base/calendar.h"
 #include "ops/read/selection.h"
-#include "ops/rows.h"
-
-static void free_selection(void *selection)
-{
-    ice_selection_free(selection);
-}
 
 static ice_status open_source(ice_source **out, ice_selection *selection,
                               const ice_scan_request *request, ice_error *err)
@@ -18,8 +12,7 @@ static ice_status open_source(ice_source **out, ice_selection *selection,
 
     ICE_CHECK(ice_selection_terms(&terms, selection, request->columns, err));
     if (terms.count)
-        ICE_CHECK_ALLOC(columns =
-                            ice_terms_columns(&selection->arena, &terms, selection->binder.schema));
+        ICE_CHECK_ALLOC(columns = ice_selection_columns(selection, &terms));
     ICE_CHECK(ice_selection_plan(selection, err));
     ice_read_options options = ice_selection_read_options(selection, columns);
     ICE_CHECK(ice_reader_new(&reader, &options, err));
@@ -40,9 +33,7 @@ ice_status ice_scan(ice_rows **out, ice_session *session, const ice_scan_request
     ICE_TRY(ice_selection_open(&selection, session, request->table, &request->at, request->where,
                                ice_now_ms(), err));
     ICE_TRY(open_source(&source, selection, request, err));
-    ICE_TRY(ice_rows_new(out, session, source, err));
-    (*out)->release = free_selection;
-    (*out)->owner = selection;
+    rc = ice_selection_rows(out, selection, source, err);
     selection = NULL;
 done:
     ice_selection_free(selection);

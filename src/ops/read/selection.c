@@ -4,6 +4,7 @@
 
 #include "base/uri.h"
 #include "column/text.h"
+#include "ops/rows.h"
 
 /* db.parquet may be a table's name, so a bare name is a file only if there is one. */
 static ice_status find_parquet_file(const char **uri, ice_selection *self, ice_error *err)
@@ -104,10 +105,33 @@ ice_status ice_selection_terms(ice_terms *out, ice_selection *selection, const c
     return rc;
 }
 
+static void free_selection(void *selection)
+{
+    ice_selection_free(selection);
+}
+
+ice_status ice_selection_rows(ice_rows **out, ice_selection *selection, ice_source *source,
+                              ice_error *err)
+{
+    ice_status rc = ice_rows_new(out, selection->session, source, err);
+
+    if (rc != ICE_OK) {
+        ice_selection_free(selection);
+        return rc;
+    }
+    (*out)->release = free_selection;
+    (*out)->owner = selection;
+    return ICE_OK;
+}
+
+const ice_type *ice_selection_columns(ice_selection *selection, const ice_terms *terms)
+{
+    return ice_terms_columns(&selection->arena, terms, selection->filter, selection->binder.schema);
+}
+
 ice_status ice_selection_plan(ice_selection *selection, ice_error *err)
 {
-    const ice_scan_options options = {selection->snapshot, selection->filter,
-                                      .with_metrics = false};
+    const ice_scan_options options = {selection->snapshot, selection->filter, .in_parts = true};
     const ice_file_task lone = {&selection->lone_record, .all_match = !selection->filter};
 
     if (selection->table)
@@ -116,7 +140,7 @@ ice_status ice_selection_plan(ice_selection *selection, ice_error *err)
     return ICE_OK;
 }
 
-ice_read_options ice_selection_read_options(const ice_selection *selection, const ice_type *columns)
+ice_read_options ice_selection_read_options(ice_selection *selection, const ice_type *columns)
 {
     return (ice_read_options){.table = selection->table,
                               .storage = selection->session->storage,
@@ -124,5 +148,6 @@ ice_read_options ice_selection_read_options(const ice_selection *selection, cons
                               .task_count = selection->plan.tasks.count,
                               .schema = selection->binder.schema,
                               .columns = columns,
-                              .filter = selection->filter};
+                              .filter = selection->filter,
+                              .plan = &selection->plan};
 }

@@ -15,7 +15,10 @@
 typedef struct comparison {
     ice_selection *sides[2];
     ice_terms keys[2];
-    ice_tally tallies[2];
+    ice_source *tallies[2];
+    ice_batch totals[2]; /* each tally's current batch, and the next row in it */
+    size_t at[2];
+    int64_t rows[2];
     ice_report *report;
     bool zone_is_set;
     int64_t groups;
@@ -125,15 +128,15 @@ static ice_status choose_keys(comparison *self, const char *by, ice_error *err)
     return bind_keys(self, by ? by : specs[0] ? specs[0] : specs[1], by != NULL, err);
 }
 
-static void describe_group(comparison *self, int side, uint32_t group)
+static void describe_group(comparison *self, int side)
 {
-    const ice_batch *keys = ice_groups_keys(self->tallies[side].groups);
+    const ice_batch *keys = &self->totals[side];
     const ice_terms *terms = &self->keys[side];
 
     self->text.len = 0;
     ice_buf_puts(&self->text, terms->count ? "" : "all rows");
     for (size_t i = 0; i < terms->count; i++) {
-        ice_value value = ice_column_get(&keys->children[i], group);
+        ice_value value = ice_column_get(&keys->children[i], self->at[side]);
         ice_buf_printf(&self->text, "%s%s=", i ? ", " : "", terms->names[i]);
         if (value.is_null)
             ice_buf_puts(&self->text, "NULL");
@@ -143,14 +146,21 @@ static void describe_group(comparison *self, int side, uint32_t group)
     }
 }
 
-static void compare_group(comparison *self, int side, uint32_t group, const ice_total totals[2])
+typedef struct total {
+    int64_t rows;
+    int64_t hash;
+} total;
+
+static void compare_group(comparison *self, int side, const total totals[2])
 {
+    if (totals[0].rows == 0 && totals[1].rows == 0)
+        return;
     self->groups++;
     if ((totals[0].rows == totals[1].rows && totals[0].hash == totals[1].hash) ||
         ++self->different_groups > GROUPS_LISTED)
         return;
     ice_report *row = ice_report_row(self->report, "different_groups");
-    describe_group(self, side, group);
+    describe_group(self, side);
     ice_report_text(row, "group", ice_buf_text(&self->text));
     ice_report_count(row, "rows_a", totals[0].rows);
     ice_report_count(row, "rows_b", totals[1].rows);
@@ -161,28 +171,50 @@ static void compare_group(comparison *self, int side, uint32_t group, const ice_
                                                        : "content");
 }
 
+/* Which side's next group comes first; a side that has ended comes last. */
+static int compare_next_keys(const comparison *self)
+{
+    const ice_batch *a = &self->totals[0], *b = &self->totals[1];
+    int order = !a->length - !b->length;
+
+    for (size_t i = 0; order == 0 && i < self->keys[0].count; i++) {
+        ice_value x = ice_column_get(&a->children[i], self->at[0]);
+        ice_value y = ice_column_get(&b->children[i], self->at[1]);
+        order = ice_value_compare(a->children[i].type, &x, &y);
+    }
+    return order;
+}
+
+static ice_status next_group(comparison *self, int side, ice_error *err)
+{
+    if (++self->at[side] < self->totals[side].length)
+        return ICE_OK;
+    self->at[side] = 0;
+    return ice_source_next(&self->totals[side], self->tallies[side], err);
+}
+
 static ice_status compare_groups(comparison *self, ice_error *err)
 {
-    const ice_tally *tallies = self->tallies;
-    const uint32_t *order[2] = {ice_tally_sorted(&self->arena, &tallies[0]),
-                                ice_tally_sorted(&self->arena, &tallies[1])};
-    size_t at[2] = {0, 0};
-
-    ICE_CHECK_ALLOC(order[0] && order[1]);
-    while (at[0] < tallies[0].totals.count || at[1] < tallies[1].totals.count) {
-        int first =
-            at[0] == tallies[0].totals.count ? 1
-            : at[1] == tallies[1].totals.count
-                ? -1
-                : ice_tally_compare(&tallies[0], order[0][at[0]], &tallies[1], order[1][at[1]]);
-        int side = first > 0;
-        uint32_t group = order[side][at[side]];
-        ice_total totals[2] = {0};
-        if (first <= 0)
-            totals[0] = tallies[0].totals.items[order[0][at[0]++]];
-        if (first >= 0)
-            totals[1] = tallies[1].totals.items[order[1][at[1]++]];
-        compare_group(self, side, group, totals);
+    for (int side = 0; side < 2; side++) {
+        ICE_CHECK(ice_column_init(&self->totals[side], self->tallies[side]->schema, err));
+        ICE_CHECK(next_group(self, side, err));
+    }
+    while (self->totals[0].length || self->totals[1].length) {
+        int order = compare_next_keys(self);
+        const bool has_group[2] = {order <= 0, order >= 0};
+        total totals[2] = {0};
+        for (int side = 0; side < 2; side++) {
+            const ice_column *figures = &self->totals[side].children[self->keys[side].count];
+            if (has_group[side])
+                totals[side] = (total){ice_column_get(&figures[0], self->at[side]).integer,
+                                       ice_column_get(&figures[1], self->at[side]).integer};
+            self->rows[side] += totals[side].rows;
+        }
+        compare_group(self, order > 0, totals);
+        for (int side = 0; side < 2; side++) {
+            if (has_group[side])
+                ICE_CHECK(next_group(self, side, err));
+        }
     }
     if (self->different_groups > GROUPS_LISTED)
         ice_report_note(self->report, "Only the first %s that differ are listed.",
@@ -193,10 +225,8 @@ static ice_status compare_groups(comparison *self, ice_error *err)
 static int64_t report_side(comparison *self, int side)
 {
     const ice_snapshot *snapshot = self->sides[side]->snapshot;
-    int64_t rows = 0;
+    int64_t rows = self->rows[side];
 
-    for (size_t i = 0; i < self->tallies[side].totals.count; i++)
-        rows += self->tallies[side].totals.items[i].rows;
     ice_report_text(self->report, side ? "b" : "a", self->sides[side]->name);
     ice_report_id(self->report, side ? "snapshot_b" : "snapshot_a",
                   snapshot ? snapshot->id : ICE_NONE);
@@ -258,9 +288,12 @@ ice_status ice_verify_table(ice_report **out, ice_session *session,
     for (int side = 0; side < 2; side++)
         ICE_TRY(ice_selection_plan(self.sides[side], err));
     ICE_TRY(ice_find_twins(twins, self.sides, &self.keys[0], err));
-    for (int side = 0; side < 2; side++)
+    for (int side = 0; side < 2; side++) {
         ICE_TRY(ice_selection_tally(&self.tallies[side], self.sides[side], &self.keys[side],
                                     shapes[side], twins[side], err));
+        ICE_TRY(ice_selection_sort_tally(&self.tallies[side], self.sides[side],
+                                         self.keys[side].count, err));
+    }
     ICE_TRY(compare_groups(&self, err));
     conclude(&self);
     ICE_TRY(ice_report_check(self.report, err));
@@ -268,7 +301,8 @@ ice_status ice_verify_table(ice_report **out, ice_session *session,
     self.report = NULL;
 done:
     for (int side = 0; side < 2; side++) {
-        ice_tally_clear(&self.tallies[side]);
+        ice_column_clear(&self.totals[side]);
+        ice_source_free(self.tallies[side]);
         ice_selection_free(self.sides[side]);
     }
     ice_report_free(self.report);

@@ -226,8 +226,9 @@ ice_status ice_replica_plan(ice_replica **out, const ice_replica_options *option
     ICE_TRY(ice_file_opener_init(&opener, options->source, NULL, err));
     replica->name_mapping = opener.name_mapping;
     ICE_TRY(ice_pairing_make(&replica->pairing, &replica->arena, options, err));
-    ICE_TRY(ice_table_plan(&replica->scan, options->source,
-                           &(ice_scan_options){options->snapshot, options->filter, true}, err));
+    ICE_TRY(ice_table_plan(
+        &replica->scan, options->source,
+        &(ice_scan_options){options->snapshot, options->filter, .with_metrics = true}, err));
 
     ice_row_feed feed = {.options = &replica->options,
                          .pairing = &replica->pairing,

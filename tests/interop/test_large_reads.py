@@ -1,0 +1,92 @@
+"""Reads that outgrow the memory budget: many groups, many files and many deleted keys."""
+
+import decimal
+import random
+
+import duckdb
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+SMALL_BUDGET = ("--memory", "16M")
+ROWS = 300_000
+
+
+@pytest.fixture(scope="module")
+def rows():
+    chance = random.Random(7)
+
+    def some(make):
+        return [make() if chance.random() < 0.9 else None for _ in range(ROWS)]
+
+    return pyarrow.table(
+        {
+            "id": range(ROWS),
+            "name": some(lambda: f"name-{chance.randrange(150_000)}"),
+            "size": pyarrow.array(some(lambda: chance.randrange(-9, 9)), pyarrow.int32()),
+            "real": some(lambda: chance.choice([0.0, -0.0, chance.randrange(10**6) / 4])),
+            "price": pyarrow.array(
+                some(lambda: decimal.Decimal(chance.randrange(10**6)) / 100),
+                pyarrow.decimal128(9, 2),
+            ),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT name, count(*), count(size), sum(size), min(size), max(id), sum(price), "
+        "min(name), avg(size), CAST(sum(real) * 4 AS BIGINT), count(DISTINCT size) "
+        "FROM t GROUP BY name",
+        "SELECT real + 0, count(*), max(name) FROM t GROUP BY real",
+        "SELECT count(DISTINCT name), count(DISTINCT real), sum(DISTINCT price), max(id) FROM t",
+        "SELECT DISTINCT name, size FROM t",
+    ],
+)
+def test_spilled_groups_agree_with_duckdb(icetow, lake, rows, tmp_path, query):
+    lake.create("db.t", rows, properties={"write.parquet.row-group-limit": "50000"})
+    words = ("sql", "-S", *SMALL_BUDGET, "-e", query.replace(" t", " db.t"))
+    peer = duckdb.connect()
+    peer.register("t", rows)
+
+    def text(row):
+        return "\t".join("NULL" if value is None else str(value) for value in row)
+
+    expected = sorted(map(text, peer.sql(query).fetchall()))
+    assert sorted(icetow(*words).out.splitlines()) == expected
+    assert "set TMPDIR" in icetow(*words, env={"TMPDIR": str(tmp_path / "absent")}, code=1).err
+
+
+def test_verify_finds_one_changed_row_among_spilled_groups(icetow, rows, tmp_path):
+    a, b = tmp_path / "a.parquet", tmp_path / "b.parquet"
+    pyarrow.parquet.write_table(rows, a)
+    changed = "SELECT * REPLACE (if(id = 123456, 'other', name) AS name) FROM rows ORDER BY id DESC"
+    duckdb.execute(f"COPY ({changed}) TO '{b}'")
+    report = icetow.json("verify", a, b, "--by", "id", *SMALL_BUDGET, code=1)
+    assert (report["groups"], report["rows_b"]) == (ROWS, ROWS)
+    assert [each["group"] for each in report["different_groups"]] == ["id=123456"]
+
+
+def test_a_plan_in_parts_gives_every_file_once(icetow, lake, tmp_path):
+    """The budget has room for 8,192 tasks, or 1,024 with their metrics."""
+    table = lake.create("db.t", {"id": [1, 2, 3], "day": [5, 5, 5]}, partition_by="day")
+    (task,) = table.scan().plan_files()
+    task.file.spec_id = table.spec().spec_id
+    for _ in range(6):
+        with table.transaction() as change, change.update_snapshot().fast_append() as append:
+            for _ in range(3000):
+                append.append_data_file(task.file)
+    files = 18_001
+
+    def lines(*words):
+        return icetow(*words, *SMALL_BUDGET, "--format", "csv").out.splitlines()[1:]
+
+    assert len(lines("files", "db.t")) == files
+    assert lines("partitions", "db.t")[0].startswith(f"day=5,{3 * files},{files},")
+    assert lines("count", "db.t", "--by", "day") == [f"5,{3 * files}"]
+    assert lines("count", "db.t", "--by", "id") == [f"{n},{files}" for n in (1, 2, 3)]
+    assert lines("scan", "db.t", "--where", "id > 1") == ["2,5", "3,5"] * files
+    script = "SELECT sum(id) FROM db.t; SELECT count(*) FROM db.t.files"
+    assert icetow("sql", "-S", *SMALL_BUDGET, "-e", script).out == f"{6 * files}\n{files}\n"
+    assert icetow.json("verify", "db.t", "db.t", *SMALL_BUDGET)["rows_b"] == 3 * files
