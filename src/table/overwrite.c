@@ -158,7 +158,8 @@ ice_status ice_overwrite_commit(ice_snapshot_result *out, ice_overwrite *overwri
     ice_status rc;
     ice_row_writer *writer = NULL;
     task_list straddlers = {0};
-    ice_snapshot_edit whole = {.operation_id = edit->operation_id,
+    ice_snapshot_edit whole = {.overwrites = true,
+                               .operation_id = edit->operation_id,
                                .tag_prior_ms = edit->tag_prior_ms,
                                .revalidate = revalidate,
                                .context = overwrite};
