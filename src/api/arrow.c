@@ -62,6 +62,7 @@ ice_status ice_rows_export_arrow(struct ArrowArrayStream *out, ice_rows *rows, i
         return ice_error_no_memory(err);
     }
     self->rows = rows;
+    rows->source->wants_flat = true;
     *out = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, self};
     return ICE_OK;
 }

@@ -55,6 +55,8 @@ static inline bool ice_avro_present(ice_cursor *in, const ice_avro_field *field)
 {
     if (field->null_branch < 0)
         return true;
+    if (in->at < in->end && (*in->at | 2) == 2)
+        return *in->at++ >> 1 != field->null_branch;
     int64_t branch = ice_cursor_zigzag(in);
     if (branch != 0 && branch != 1)
         ice_cursor_fail(in);

@@ -161,6 +161,8 @@ typedef struct ice_source {
     /* Replaces the contents of `batch`, which the caller made with `schema`. No rows is the end. */
     ice_status (*next)(ice_batch *batch, struct ice_source *source, ice_error *err);
     void (*free)(struct ice_source *source);
+    bool
+        wants_flat; /* set by a taker that will flatten the batches, which a source may do for it */
 } ice_source;
 
 static inline ICE_RESULT ice_source_next(ice_batch *batch, ice_source *source, ice_error *err)

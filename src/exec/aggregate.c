@@ -314,7 +314,7 @@ ice_status ice_aggregator_new(ice_aggregator **out, const ice_aggregator_options
 
     *out = NULL;
     ICE_CHECK_ALLOC(self);
-    *self = (ice_aggregator){.source = {options->schema, next_batch, free_aggregator},
+    *self = (ice_aggregator){.source = {options->schema, next_batch, .free = free_aggregator},
                              .options = *options,
                              .measure_count = options->schema->field_count - options->key_count,
                              .lock = PTHREAD_MUTEX_INITIALIZER};

@@ -4,12 +4,16 @@
 
 #include <math.h>
 
-#include "base/map.h"
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/random.h"
 #include "exec/hash.h"
+#include "exec/key_table.h"
 #include "expr/words.h"
 
 #define NO_CODE UINT32_MAX
+#define BLOCK_ROWS 64
 #define MOST_GRID_CELLS 131072
 
 /* Numbers distinct words. Open addressing; a slot is free while its code is NO_CODE. */
@@ -24,9 +28,8 @@ typedef struct word_table {
 } word_table;
 
 typedef struct key_part {
-    word_table words; /* values of up to 8 bytes; its count numbers `texts` and NULL too */
-    ice_map texts;    /* all other values */
-    size_t text_bytes;
+    word_table words;    /* values of up to 8 bytes; its count numbers `texts` and NULL too */
+    ice_key_table texts; /* all other values */
     uint32_t null_code;
     word_table pairs; /* the code of the parts before this one, with its own */
     ice_buf grid;
@@ -39,6 +42,7 @@ struct ice_groups {
     ice_batch keys;
     key_part *parts;
     ice_buf codes;
+    ice_buf new_entries;
     ice_buf scratch;
     bool failed; /* for want of memory */
 };
@@ -114,22 +118,23 @@ static void append_key(ice_buf *out, const ice_column *column, size_t row)
     }
 }
 
+static uint32_t hash_text(const key_part *part, ice_slice text)
+{
+    return (uint32_t)XXH3_64bits_withSeed(text.data, text.len, part->words.seed);
+}
+
+static uint32_t code_of_hashed(ice_groups *groups, key_part *part, uint32_t hash, ice_slice text)
+{
+    uint32_t number = ice_key_table_add(&part->texts, hash, text);
+
+    groups->failed |= number == ICE_NO_KEY;
+    part->words.count = part->texts.count + (part->null_code != NO_CODE);
+    return groups->failed ? 0 : number + (number >= part->null_code);
+}
+
 static uint32_t code_of_text(ice_groups *groups, key_part *part, ice_slice text)
 {
-    bool added = false;
-    ice_map_entry *entry = ice_map_insert(&part->texts, text, &added);
-    uint32_t code = part->words.count;
-
-    if (!entry) {
-        groups->failed = true;
-    } else if (added) {
-        memcpy((void *)&entry->value, &code, sizeof(code));
-        part->words.count++;
-        part->text_bytes += text.len;
-    } else {
-        memcpy(&code, (const void *)&entry->value, sizeof(code));
-    }
-    return code;
+    return code_of_hashed(groups, part, hash_text(part, text), text);
 }
 
 static uint32_t code_of_null(key_part *part)
@@ -157,6 +162,62 @@ static uint32_t code_of_row(ice_groups *groups, key_part *part, const ice_column
     return code_of_text(groups, part, ice_buf_slice(&groups->scratch));
 }
 
+/* Codes rows of flat strings without nulls: those listed, in their own places, or else the first.
+ */
+static void code_strings(uint32_t *codes, ice_groups *groups, key_part *part,
+                         const ice_column *column, const uint32_t *rows, size_t count)
+{
+    uint32_t hashes[BLOCK_ROWS];
+
+    for (size_t first = 0; first < count; first += BLOCK_ROWS) {
+        size_t end = ICE_MIN(first + BLOCK_ROWS, count);
+        for (size_t i = first; i < end; i++) {
+            hashes[i - first] = hash_text(part, ice_column_string(column, rows ? rows[i] : i));
+            ice_key_table_prefetch(&part->texts, hashes[i - first]);
+        }
+        for (size_t i = first; i < end; i++) {
+            size_t row = rows ? rows[i] : i;
+            codes[row] =
+                code_of_hashed(groups, part, hashes[i - first], ice_column_string(column, row));
+        }
+    }
+}
+
+/* Whether all of the entries had codes. */
+static bool look_up(uint32_t *restrict codes, const uint32_t *restrict known,
+                    const ice_column *column)
+{
+    const uint32_t *indexes = ICE_COLUMN_VALUES(uint32_t, column);
+    uint32_t bits = 0;
+
+    for (size_t row = 0, count = column->length; row < count; row++)
+        bits |= codes[row] = known[indexes[row]];
+    return bits <= ICE_COLUMN_MAX;
+}
+
+/* Codes the entries that are new in a column without nulls, in order of appearance. */
+static bool code_new_entries(uint32_t *restrict known, ice_groups *groups, key_part *part,
+                             const ice_column *column)
+{
+    const ice_column *entries = &column->dictionary->entries;
+    const uint32_t *indexes = ICE_COLUMN_VALUES(uint32_t, column);
+    uint32_t *restrict fresh = (uint32_t *)(void *)ice_buf_reserve(
+        &groups->new_entries, column->length * sizeof(uint32_t));
+    size_t count = 0;
+
+    for (size_t row = 0, end = column->length; fresh && row < end; row++) {
+        uint32_t is_new = known[indexes[row]] == NO_CODE;
+        fresh[count] = indexes[row];
+        count += is_new;
+        known[indexes[row]] -= is_new; /* so that it is listed once */
+    }
+    if (entries->type->kind == ICE_TYPE_STRING)
+        code_strings(known, groups, part, entries, fresh, count);
+    for (size_t i = 0; entries->type->kind != ICE_TYPE_STRING && i < count; i++)
+        known[fresh[i]] = code_of_row(groups, part, entries, fresh[i]);
+    return fresh != NULL;
+}
+
 static bool code_indexes(uint32_t *restrict codes, ice_groups *groups, key_part *part,
                          const ice_column *column)
 {
@@ -171,10 +232,11 @@ static bool code_indexes(uint32_t *restrict codes, ice_groups *groups, key_part 
     if (part->serial != column->dictionary->serial)
         memset(known, 0xff, entries->length * sizeof(*known));
     part->serial = column->dictionary->serial;
+    if (!valid)
+        return look_up(codes, known, column) ||
+               (code_new_entries(known, groups, part, column) && look_up(codes, known, column));
     for (size_t row = 0, count = column->length; row < count; row++) {
-        for (; !valid && row + 1 < count && known[indexes[row]] != NO_CODE; row++)
-            codes[row] = known[indexes[row]];
-        uint32_t code = valid && !valid[row] ? code_of_null(part) : known[indexes[row]];
+        uint32_t code = valid[row] ? known[indexes[row]] : code_of_null(part);
         if (__builtin_expect(code == NO_CODE, 0))
             code = known[indexes[row]] = code_of_row(groups, part, entries, indexes[row]);
         codes[row] = code;
@@ -187,7 +249,7 @@ static void code_words(uint32_t *codes, key_part *part, const ice_column *column
 {
     const uint8_t *valid = ice_column_valid(column);
     word_table *table = &part->words;
-    ice_word words[64];
+    ice_word words[BLOCK_ROWS];
 
     for (size_t first = 0; first < column->length; first += ICE_COUNT(words)) {
         size_t count = ICE_MIN(ICE_COUNT(words), column->length - first);
@@ -210,18 +272,18 @@ static bool code_column(uint32_t *codes, ice_groups *groups, key_part *part,
                           ? ICE_MIN(column->dictionary->entries.length, column->length)
                           : column->length;
 
-    if (ice_type_is_word(column->type) && !reserve_words(&part->words, most_new))
+    if (!(ice_type_is_word(column->type) ? reserve_words(&part->words, most_new)
+                                         : ice_key_table_reserve(&part->texts, most_new)))
         return false;
     if (column->dictionary)
         return code_indexes(codes, groups, part, column);
-    if (ice_type_is_word(column->type)) {
+    if (ice_type_is_word(column->type))
         code_words(codes, part, column);
-        return true;
-    }
-    bool strings = column->type->kind == ICE_TYPE_STRING && !column->null_count;
-    for (size_t row = 0; row < column->length; row++)
-        codes[row] = strings ? code_of_text(groups, part, ice_column_string(column, row))
-                             : code_of_row(groups, part, column, row);
+    else if (column->type->kind == ICE_TYPE_STRING && !column->null_count)
+        code_strings(codes, groups, part, column, NULL, column->length);
+    else
+        for (size_t row = 0; row < column->length; row++)
+            codes[row] = code_of_row(groups, part, column, row);
     return true;
 }
 
@@ -293,11 +355,11 @@ ice_status ice_groups_assign(uint32_t *ids, ice_groups *groups, const ice_column
         memset(ids, 0, count * sizeof(*ids));
     for (size_t i = 0; i < width; i++) {
         key_part *part = &groups->parts[i];
-        ICE_CHECK_ALLOC(code_column(i ? codes : ids, groups, part, keys[i]) &&
+        ICE_CHECK_ALLOC(code_column(i ? codes : ids, groups, part, keys[i]) && !groups->failed &&
                         (i == 0 || join_codes(ids, total, codes, count, part)));
         total = i ? part->pairs.count : part->words.count;
     }
-    ICE_CHECK_ALLOC(!groups->failed && !groups->scratch.failed);
+    ICE_CHECK_ALLOC(!groups->scratch.failed);
 
     uint32_t *first_rows = codes;
     size_t known = groups->keys.length, added = 0;
@@ -337,13 +399,14 @@ void ice_groups_free(ice_groups *groups)
     for (size_t i = 0; groups->parts && i < groups->keys.type->field_count; i++) {
         free(groups->parts[i].words.slots);
         free(groups->parts[i].pairs.slots);
-        ice_map_clear(&groups->parts[i].texts);
+        ice_key_table_clear(&groups->parts[i].texts);
         ice_buf_clear(&groups->parts[i].entry_codes);
         ice_buf_clear(&groups->parts[i].grid);
     }
     free(groups->parts);
     ice_column_clear(&groups->keys);
     ice_buf_clear(&groups->codes);
+    ice_buf_clear(&groups->new_entries);
     ice_buf_clear(&groups->scratch);
     free(groups);
 }
@@ -360,8 +423,7 @@ size_t ice_groups_memory(const ice_groups *groups)
     for (size_t i = 0; i < groups->keys.type->field_count; i++) {
         const key_part *part = &groups->parts[i];
         bytes += (part->words.size + part->pairs.size) * sizeof(struct word_slot) +
-                 part->text_bytes + part->texts.entries.cap * sizeof(ice_map_entry) +
-                 part->texts.slot_count * sizeof(uint64_t);
+                 ice_key_table_memory(&part->texts);
     }
     return bytes;
 }

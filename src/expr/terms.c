@@ -191,7 +191,7 @@ ice_status ice_terms_source(ice_source **out, const ice_terms *terms, ice_source
         ice_source_free(input);
         return ice_error_no_memory(err);
     }
-    *self = (terms_source){{NULL, next_terms, free_terms}, *terms, .input = input};
+    *self = (terms_source){{NULL, next_terms, .free = free_terms}, *terms, .input = input};
     self->source.schema = ice_terms_schema(&self->arena, terms);
     ice_status rc = self->source.schema ? ice_column_init(&self->rows, input->schema, err)
                                         : ice_error_no_memory(err);

@@ -38,7 +38,7 @@ ice_status ice_export_parquet(int64_t *count, ice_runtime *runtime, ice_source *
     exporter self = {0};
     int width = ICE_MIN(ice_runtime_cpus(runtime), MOST_WORKERS);
     const ice_relay_options options = {width,
-                                       ice_budget_total(runtime) / 3 / (size_t)ICE_MAX(width, 4),
+                                       ice_budget_total(runtime) / 3 / (size_t)ICE_MAX(width, 2),
                                        encode_group, write_group, &self};
     int64_t rows = 0;
     ice_status rc;

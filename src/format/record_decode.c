@@ -249,13 +249,20 @@ static inline size_t pass_pairs(ice_cursor *in, size_t count, ice_column_mask me
     return count;
 }
 
+static inline size_t next_block(ice_cursor *in)
+{
+    if (ice_cursor_left(in) > 64 && !(*in->at & 0x81))
+        return *in->at++ >> 1;
+    return ice_avro_block_count(in);
+}
+
 static void decode_metric_map(ice_record_codec *codec, ice_cursor *in, const ice_binding *binding)
 {
     const ice_avro_field *item = binding->avro->type->fields, *pair = item->type->fields;
     bool bounds = binding->field->slot == ICE_SLOT_BOUNDS;
     bool required = item->null_branch < 0 && pair[0].null_branch < 0 && pair[1].null_branch < 0;
     size_t next = 0;
-    for (size_t count; (count = ice_avro_block_count(in));) {
+    for (size_t count; (count = next_block(in));) {
         while (!in->bad) {
             if (required)
                 count = bounds ? pass_pairs(in, count, codec->measured, true)
@@ -286,7 +293,7 @@ static void *decode_array(size_t *total, ice_record_codec *codec, ice_cursor *in
     ice_slot slot = binding->field->slot;
     codec->items.len = 0;
     *total = 0;
-    for (size_t count; (count = ice_avro_block_count(in));) {
+    for (size_t count; (count = next_block(in));) {
         for (; count > 0 && !in->bad; count--, ++*total) {
             const uint8_t *start = in->at;
             bool present = ice_avro_present(in, item);

@@ -342,7 +342,7 @@ ice_status ice_stage_group(ice_execution *run, ice_relation *relation, const ice
         if (i >= key_count)
             types[i - key_count] = aggregates[i - key_count].type;
     }
-    *results = (stage){{NULL, next_groups, free_stage},
+    *results = (stage){{NULL, next_groups, .free = free_stage},
                        .aggregates = aggregates,
                        .aggregate_count = count - key_count,
                        .key_count = key_count,

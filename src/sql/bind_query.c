@@ -6,6 +6,7 @@
 #include "sql/query.h"
 
 #define MAX_COLUMNS 20000
+#define MAX_COMPARED_TERMS 4000 /* each is compared with all before it */
 #define MAX_REPEATED_NODES 200000
 
 /* Which meaning wins when a name is both a column and an alias from the select list. */
@@ -252,9 +253,9 @@ static ice_status add_key(const scope *self, const ice_expr *key, ice_error *err
     ICE_CHECK(refuse_aggregates(key, "GROUP BY", err));
     ICE_CHECK(ice_expr_bind(&key, &self->relation->binder, key, err));
     ICE_CHECK(ice_bind_require_comparable(key->type, key->position, err));
-    if (keys->count == MAX_COLUMNS)
+    if (keys->count == MAX_COMPARED_TERMS)
         return ice_error_at(err, ICE_INVALID, key->position, "GROUP BY is limited to %d terms",
-                            MAX_COLUMNS);
+                            MAX_COMPARED_TERMS);
     ICE_CHECK_ALLOC(index_of(keys, key) < keys->count ||
                     ICE_LIST_ADD(&self->run->arena, keys, key));
     return ICE_OK;
@@ -285,9 +286,9 @@ static ice_status bind_aggregate(const ice_expr **expr, const scope *self, ice_a
             same_expr(known->argument, aggregate.argument))
             break;
     }
-    if (index == MAX_COLUMNS)
+    if (index == MAX_COMPARED_TERMS)
         return ice_error_at(err, ICE_INVALID, call->position, "a query is limited to %d aggregates",
-                            MAX_COLUMNS);
+                            MAX_COMPARED_TERMS);
     ICE_CHECK_ALLOC(index < grouping->aggregates.count ||
                     ICE_LIST_ADD(binder->arena, &grouping->aggregates, aggregate));
     return ice_sql_column_at(expr, binder->arena, grouping->keys.count + index, aggregate.type,
@@ -382,7 +383,7 @@ static ice_status bind_order_item(const scope *self, const ice_order_item *item,
     size_t index = index_of(&bound->outputs, args[0]);
     ice_sort_field key = {(int32_t)index + 1, .descending = item->descending,
                           .nulls_first = item->nulls_first};
-    if (index == 2 * MAX_COLUMNS)
+    if (bound->order.count == MAX_COMPARED_TERMS)
         return ice_error_at(err, ICE_INVALID, position, "ORDER BY has too many terms");
     ICE_CHECK_ALLOC(index < bound->outputs.count ||
                     (ICE_LIST_ADD(binder->arena, &bound->outputs, args[0]) &&

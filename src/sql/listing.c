@@ -55,7 +55,8 @@ ice_status ice_listing_finish(ice_execution *run, ice_error *err)
     listing_source *self = ICE_ARENA_NEW(&run->arena, listing_source, 1);
 
     ICE_CHECK_ALLOC(self);
-    *self = (listing_source){{run->listing.type, next_rows, free_rows}, .rows = run->listing};
+    *self =
+        (listing_source){{run->listing.type, next_rows, .free = free_rows}, .rows = run->listing};
     run->listing = (ice_batch){0};
     ice_source_free(run->rows);
     run->rows = &self->source;

@@ -43,7 +43,7 @@ static ice_status add_stage(stage **out, ice_execution *run,
                             ice_error *err)
 {
     ICE_CHECK_ALLOC(*out = ICE_ARENA_NEW(&run->arena, stage, 1));
-    **out = (stage){{run->rows->schema, next, free_stage}, .input = run->rows};
+    **out = (stage){{run->rows->schema, next, .free = free_stage}, .input = run->rows};
     run->rows = &(*out)->source;
     return ice_column_init(&(*out)->rows, run->rows->schema, err);
 }

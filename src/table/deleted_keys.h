@@ -1,18 +1,19 @@
 /* The keys of equality deletes, each with the sequence number of the newest file that has it. A key
- * of one long takes about 30 bytes. */
+ * of one long takes about 40 bytes. */
 #ifndef ICE_TABLE_DELETED_KEYS_H
 #define ICE_TABLE_DELETED_KEYS_H
 
+#include "base/vec.h"
 #include "exec/hash.h"
+#include "exec/key_table.h"
 
 /* Starts as {0} with `fields` set. Many threads may apply it while none adds. */
 typedef struct ice_deleted_keys {
     const ice_type *fields; /* a struct of the key's columns, which batches have at any depth */
-    struct ice_key_slot *slots;
-    size_t slot_count; /* a power of two */
-    size_t count;
-    uint64_t multiplier;
-    ice_buf entries;
+    ice_key_table table;
+    ICE_VEC(int64_t) newest;
+    uint64_t multiplier; /* of hashes; random, so that no choice of numbers makes all collide */
+    uint8_t *filter;     /* a byte for each of the table's slots, with a bit set for each hash */
 } ice_deleted_keys;
 
 /* One thread's room to work. Starts as {0}, and borrows the `fields` that it was last used with. */

@@ -2,7 +2,7 @@
  * queue. Lanes fill together and are emptied in turn. */
 #include "table/read_window.h"
 
-#define MOST_LANE_BYTES ((size_t)8 << 20)
+#define MOST_LANE_BYTES ((size_t)16 << 20)
 #define MOST_LANE_BATCHES 256
 
 typedef struct lane {
@@ -63,6 +63,8 @@ static ice_status fill_lane(void *context, size_t index, int worker, ice_error *
         }
         ice_batch *batch = &mine->queue.items[mine->filled++];
         swap_columns(batch, &view);
+        if (self->source.wants_flat)
+            ICE_CHECK(ice_column_flatten(batch, err));
         bytes += ice_column_bytes(batch);
         rows += (int64_t)batch->length;
     }
@@ -147,7 +149,7 @@ ice_status ice_reader_source(ice_source **out, ice_reader *reader, int64_t limit
         ice_reader_free(reader);
         return ice_error_no_memory(err);
     }
-    *self = (ordered_source){.source = {ice_reader_schema(reader), next_batch, free_source},
+    *self = (ordered_source){.source = {ice_reader_schema(reader), next_batch, .free = free_source},
                              .reader = reader,
                              .rows_left = limit < 0 ? INT64_MAX : limit,
                              .lanes = lanes};

@@ -1,6 +1,7 @@
 #include "files/parquet/pages.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
 #include "base/uri.h"
 #include "codec/checksum.h"
@@ -8,6 +9,7 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define USUAL_HEADER KIB
+#define HUGE_PAGE (2 * MIB)
 #define MAX_HEADER (16 * MIB)
 
 size_t ice_parquet_read_size(const ice_parquet_file *file, size_t columns)
@@ -182,6 +184,18 @@ ice_status ice_parquet_pages_next(ice_parquet_page *out, ice_parquet_pages *page
     return ICE_OK;
 }
 
+/* Some writers make pages of 100 MB, whose memory takes as long to map as they take to expand. */
+static bool renew(ice_buf *buffer, size_t size)
+{
+    ice_buf_clear(buffer);
+    if (!ice_buf_reserve(buffer, size + size / 8))
+        return false;
+    size_t skipped = -(uintptr_t)buffer->data % HUGE_PAGE;
+    if (size >= 4 * HUGE_PAGE)
+        madvise(buffer->data + skipped, size - skipped, MADV_HUGEPAGE);
+    return true;
+}
+
 ice_status ice_parquet_page_expand(ice_slice *out, const ice_parquet_page *page, ice_buf *buffer,
                                    ice_codecs *codecs, ice_error *err)
 {
@@ -190,7 +204,8 @@ ice_status ice_parquet_page_expand(ice_slice *out, const ice_parquet_page *page,
         return ICE_OK;
     }
     buffer->len = 0;
-    ICE_CHECK_ALLOC(ice_buf_reserve(buffer, page->expanded_size));
+    if (page->expanded_size >= buffer->cap)
+        ICE_CHECK_ALLOC(renew(buffer, page->expanded_size));
     *out = (ice_slice){buffer->data, page->expanded_size};
     ice_status rc = ice_decompress(buffer->data, out->len, codecs, page->codec, page->body, err);
     if (rc == ICE_CORRUPT)

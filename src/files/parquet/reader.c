@@ -4,8 +4,10 @@
 #include "files/parquet/leaf_reader.h"
 #include "files/parquet/variant.h"
 
-/* Batches of wide rows are cut to about this size. */
-#define BATCH_BYTES ((double)(8 << 20))
+/* Batches of long rows are cut to fit the processor's cache, but those of many columns less so. */
+#define LEAST_BATCH_BYTES ((size_t)1 << 20)
+#define MOST_BATCH_BYTES ((size_t)8 << 20)
+#define BATCH_BYTES_PER_COLUMN ((size_t)64 << 10)
 
 /* Where one field of the projection comes from. */
 typedef struct source {
@@ -274,7 +276,9 @@ static size_t choose_batch_rows(const ice_parquet_reader *reader, const ice_parq
         bytes += ICE_MAX((double)chunk->expanded_size,
                          (double)chunk->value_count * (double)ICE_MAX(leaf->width, 4));
     }
-    double rows = BATCH_BYTES * (double)group->row_count / bytes;
+    size_t room = ICE_MAX(LEAST_BATCH_BYTES,
+                          ICE_MIN(reader->leaves_used * BATCH_BYTES_PER_COLUMN, MOST_BATCH_BYTES));
+    double rows = (double)room * (double)group->row_count / bytes;
     return rows >= ICE_BATCH_ROWS ? ICE_BATCH_ROWS : (size_t)rows + 1;
 }
 

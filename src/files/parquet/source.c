@@ -37,7 +37,7 @@ ice_status ice_parquet_source(ice_source **out, const ice_parquet_file *file,
     ICE_CHECK_ALLOC(self);
     self->file = file;
     self->projection = projection ? *projection : (ice_parquet_projection){.schema = file->schema};
-    self->source = (ice_source){self->projection.schema, next_batch, free_source};
+    self->source = (ice_source){self->projection.schema, next_batch, .free = free_source};
     ice_status rc = ice_parquet_reader_new(&self->reader, err);
     if (rc == ICE_OK)
         *out = &self->source;

@@ -7,6 +7,7 @@
 
 #define JULIAN_DAY_OF_1970 2440588
 #define SHORT_COPY 32
+#define LIKELY_BATCH_BYTES ((size_t)1 << 20)
 
 static bool is_byte_array(const ice_type *type)
 {
@@ -50,23 +51,30 @@ static ice_status read_strings(ice_column *column, ice_cursor *in, size_t count,
 {
     uint32_t *offsets = ice_column_offsets(column) + column->length - count + 1;
     const uint8_t *at = in->at, *end = in->end;
+    ice_buf *bytes = &column->values;
+    uint8_t *base = bytes->data, *to = base + bytes->len, *limit = base + bytes->cap;
 
-    /* What is left of the page bounds the bytes, and what is not written is never touched. */
-    uint8_t *to = ice_buf_reserve(&column->values, ice_cursor_left(in) + SHORT_COPY);
-    const uint8_t *base = column->values.data;
-    ICE_CHECK_ALLOC(to);
     for (size_t i = 0; i < count; i++) {
         uint32_t len;
         if ((size_t)(end - at) < sizeof len)
             return too_few(err);
         memcpy(&len, at, sizeof len);
         at += sizeof len;
+        if (len > (size_t)(end - at))
+            return too_few(err);
+        if ((size_t)(limit - to) <= (size_t)len + SHORT_COPY) {
+            bytes->len = (size_t)(to - base);
+            size_t likely = ICE_MIN((count - i) * (len + SHORT_COPY), (size_t)(end - at));
+            ICE_CHECK_ALLOC(
+                to = ice_buf_reserve(bytes, ICE_MAX(ICE_MIN(likely, LIKELY_BATCH_BYTES), len) +
+                                                SHORT_COPY));
+            base = bytes->data;
+            limit = base + bytes->cap;
+        }
         if (len <= SHORT_COPY && end - at >= SHORT_COPY)
             memcpy(to, at, SHORT_COPY);
-        else if (len <= (size_t)(end - at))
-            memcpy(to, at, len);
         else
-            return too_few(err);
+            memcpy(to, at, len);
         at += len;
         to += len;
         offsets[i] = (uint32_t)(to - base);

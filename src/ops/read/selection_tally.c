@@ -227,7 +227,7 @@ ice_status ice_selection_sort_tally(ice_source **tally, ice_selection *selection
         keys[i] = (ice_sort_field){.source_id = groups->schema->fields[i].id,
                                    .transform.kind = ICE_TRANSFORM_IDENTITY,
                                    .nulls_first = true};
-    sorted->source = (ice_source){groups->schema, next_sorted, free_sorted};
+    sorted->source = (ice_source){groups->schema, next_sorted, .free = free_sorted};
     *tally = &sorted->source;
     ICE_TRY(ice_sorter_new(&sorted->sorter, runtime, groups->schema, keys, key_count,
                            ice_budget_total(runtime) / 4, err));
