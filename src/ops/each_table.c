@@ -358,8 +358,10 @@ ice_status ice_plan_each_pair(ice_plan **out, ice_session *session, const ice_ta
     if (!ice_names_a_glob(given->source)) {
         /* Tried as a table first, so that one table costs no further requests. */
         ice_status rc = operation->plan(out, session, given, context, err);
-        if ((rc != ICE_NOT_FOUND && rc != ICE_INVALID) ||
-            !ice_names_a_namespace(session, given->source))
+        bool is_namespace = false;
+        if (rc == ICE_NOT_FOUND || rc == ICE_INVALID)
+            ICE_CHECK(ice_names_a_namespace(&is_namespace, session, given->source, err));
+        if (!is_namespace)
             return rc;
     }
     namespace_plan *all = ice_plan_new(&kind, session);

@@ -32,25 +32,34 @@ static ice_status find_namespace(const selection *side, ice_error *err)
     return ICE_OK;
 }
 
-bool ice_names_a_namespace(ice_session *session, const char *text)
+static bool is_no_such_name(ice_status rc)
+{
+    return rc == ICE_NOT_FOUND || rc == ICE_INVALID;
+}
+
+ice_status ice_names_a_namespace(bool *out, ice_session *session, const char *text, ice_error *err)
 {
     ice_arena arena = {0};
     selection side;
     const char *location;
-    ice_error ignored;
+    ice_error cause;
 
+    *out = false;
     if (!text || ice_names_a_path(text))
-        return false;
+        return ICE_OK;
     ice_status rc =
-        ice_session_table_name(&side.catalog, &side.ident, &arena, session, text, &ignored);
+        ice_session_table_name(&side.catalog, &side.ident, &arena, session, text, &cause);
     if (rc == ICE_OK)
-        rc = ice_catalog_locate(&location, &arena, side.catalog, side.ident, &ignored);
-    bool found = (rc == ICE_NOT_FOUND || rc == ICE_INVALID) &&
-                 ice_session_namespace_name(&side.catalog, &side.ident.space, &arena, session, text,
-                                            &ignored) == ICE_OK &&
-                 side.ident.space && find_namespace(&side, &ignored) == ICE_OK;
+        rc = ice_catalog_locate(&location, &arena, side.catalog, side.ident, &cause);
+    if (is_no_such_name(rc)) {
+        rc = ice_session_namespace_name(&side.catalog, &side.ident.space, &arena, session, text,
+                                        &cause);
+        if (rc == ICE_OK && side.ident.space)
+            *out = (rc = find_namespace(&side, &cause)) == ICE_OK;
+    }
     ice_arena_clear(&arena);
-    return found;
+    return rc == ICE_OK || is_no_such_name(rc) ? ICE_OK
+                                               : ice_error_set(err, rc, "%s", cause.message);
 }
 
 static ice_status select_tables(selection *out, ice_arena *arena, ice_session *session,

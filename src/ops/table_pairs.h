@@ -15,8 +15,8 @@ typedef struct ice_table_pairs {
 /* Whether a name has *, ? or [ outside backticks. */
 bool ice_names_a_glob(const char *text);
 
-/* Whether a name is that of a namespace, and of no table. */
-bool ice_names_a_namespace(ice_session *session, const char *text);
+/* Whether a name is that of a namespace, and of no table. If not, `err` stays as it was. */
+ICE_RESULT ice_names_a_namespace(bool *out, ice_session *session, const char *text, ice_error *err);
 
 /* No table at all is ICE_NOT_FOUND. Clear `out` after a failure too. */
 ICE_RESULT ice_table_pairs_find(ice_table_pairs *out, ice_arena *arena, ice_session *session,
