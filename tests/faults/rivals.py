@@ -1,0 +1,58 @@
+"""Stops a command before one of its file calls, and lets another writer finish meanwhile."""
+
+import signal
+
+from faults.injector import Fault
+from faults.scenarios import values
+from faults.world import TARGET
+
+RIVALS = {
+    "append": [["sql", "-e", f"INSERT INTO {TARGET} {values(9)}"]],
+    "delete": [["sql", "-e", f"DELETE FROM {TARGET} WHERE id = 1"]],
+    "tidy": [["compact", TARGET, "--yes"], ["expire", TARGET, "--older-than", "0s", "--yes"]],
+}
+
+
+class Rivalry:
+    """The rows must be those of the two in some order, or the rival's alone if the command fails.
+    The reader proves besides that every retained snapshot has all its files."""
+
+    def __init__(self, sweep, name, injector):
+        self.sweep, self.commands, self.injector = sweep, RIVALS[name], injector
+        self.name = name
+        sweep.reset()
+        self.interfere(step=-5)
+        self.alone = self.rows()
+        self.both = [self.rows()] if sweep.run(sweep.job.words).code == 0 else []
+        sweep.reset()
+        sweep.run(sweep.job.words)
+        self.interfere()
+        self.both.append(self.rows())
+
+    def interfere(self, step=2):
+        for number, words in enumerate(self.commands):
+            run = self.sweep.run(words, step=step + number, injector=self.injector)
+            assert run.code == 0, f"the rival failed: {run.err}"
+
+    def rows(self):
+        return self.sweep.view().rows
+
+    def faults(self):
+        """SQLite would keep the rival waiting while the command is inside it."""
+        for number, (_, path, _) in enumerate(self.sweep.calls, 1):
+            if "/dst/warehouse/" in path:
+                yield "rival", Fault(signal_call=number, signal=signal.SIGSTOP)
+
+    def try_fault(self, fault):
+        sweep = self.sweep
+        sweep.reset()
+        run = sweep.run(sweep.job.words, fault=fault, while_stopped=self.interfere)
+        return sweep.verdict(fault, run, lambda: self.judge(run))
+
+    def judge(self, run):
+        assert not run.leaked, "it leaked memory"
+        if run.code == 0 or (self.sweep.job.cleans_up or "\0") in run.err:
+            assert self.rows() in self.both, f"no order gives these rows, after {self.name}"
+        else:
+            assert run.code in (1, 4, 5), f"wrong exit code, after {self.name}"
+            assert self.rows() == self.alone, f"it failed, but changed rows, after {self.name}"
