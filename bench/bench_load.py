@@ -5,7 +5,6 @@ is given the column types and zstd at level 1. Except for the small file, the pe
 starting Python and importing their libraries.
 """
 
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,20 +15,15 @@ from harness import Bench
 from jobs import Job
 from results import MEGABYTE, Measurement
 from shapes import LOGS, NARROW, NESTED, TEXTS, WIDE, Shape
-from support.command import BINARY
-from support.tools import ROOT
+from support.arrow_bridge import BEFORE_LOADING, LOADING, build_bridge
 from writing import DUCKDB, DUCKDB_FORMAT, LEVEL_1, Output, Timed, timed
+
+MANY_PARTS = 1000  # beyond which the peers take long
 
 PYICEBERG = """
 import pyarrow.csv, pyiceberg.io.pyarrow
 from pyiceberg.catalog import load_catalog
 table = load_catalog().load_table("db.t")"""
-
-C_API = """
-import ctypes
-library = ctypes.CDLL("{library}")
-stream = (ctypes.c_void_p * 5)()
-rows.to_reader()._export_to_c(ctypes.addressof(stream))"""
 
 
 class Contest:
@@ -51,6 +45,7 @@ class Contest:
 
     def script(self, name: str, start: str, work: str, runs: int = 2) -> Timed:
         prepare = self.output.clear if name in ("DuckDB", "Polars") else self.create
+        runs = 1 if self.shape.parts > MANY_PARTS else runs
         return timed(self.bench, name, start, work, self.output.check(name), prepare, runs)
 
     def duckdb(self, start: str, rows: str) -> Timed:
@@ -74,7 +69,7 @@ class Contest:
             ),
         ]
         # PyIceberg passes over all rows once for each partition.
-        if self.shape.parts <= 1000:
+        if self.shape.parts <= MANY_PARTS:
             types = "pyarrow.csv.ConvertOptions(column_types=table.schema().as_arrow())"
             work = f"table.append(pyarrow.csv.read_csv('{source}', convert_options={types}))"
             peers.append(self.script("PyIceberg", PYICEBERG, work, runs=1))
@@ -100,16 +95,6 @@ def load_csv(bench: Bench, shape: Shape, whole_processes: bool = False) -> Measu
     return ours
 
 
-def build_bridge(folder: Path) -> Path:
-    library = folder / "load_stream.so"
-    source = Path(__file__).with_name("load_stream.c")
-    link = [f"-L{BINARY.parent}", f"-Wl,-rpath,{BINARY.parent}", "-licetow"]
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", f"-I{ROOT}/include", source, "-o", library, *link], check=True
-    )
-    return library
-
-
 def load_arrow(bench: Bench, shape: Shape) -> None:
     """Every contender is timed once its Python process holds the rows, which its memory counts."""
     bench.case(f"{shape.title}, from Arrow")
@@ -118,9 +103,8 @@ def load_arrow(bench: Bench, shape: Shape) -> None:
     pyarrow.feather.write_feather(rows, source, "uncompressed")
     contest = Contest(bench, shape, rows)
     start = f"import pyarrow.feather\nrows = pyarrow.feather.read_table('{source}')"
-    bridge = C_API.format(library=build_bridge(bench.folder))
-    call = "assert library.load_stream(b'db.t', stream) == 0"
-    ours = contest.script("icetow", start + bridge, call, runs=3).warm
+    bridge = BEFORE_LOADING.format(library=build_bridge(bench.folder))
+    ours = contest.script("icetow", start + bridge, LOADING, runs=3).warm
     peers = [
         contest.duckdb(start, "rows").warm,
         contest.polars(start, "pl.from_arrow(rows, rechunk=False).lazy()").warm,

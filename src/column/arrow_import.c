@@ -195,7 +195,10 @@ static ice_int128 integer_at(const layout *read, const struct ArrowArray *array,
 
 static int64_t offset_at(const layout *read, const struct ArrowArray *array, int64_t at)
 {
-    return read->stored == STORED_FIXED ? at * read->width : (int64_t)integer_at(read, array, at);
+    if (read->stored == STORED_FIXED)
+        return at * read->width;
+    return read->width == 4 ? ((const int32_t *)array->buffers[1])[at]
+                            : ((const int64_t *)array->buffers[1])[at];
 }
 
 static ice_slice bytes_at(const layout *read, const struct ArrowArray *array, int64_t at)
@@ -263,40 +266,106 @@ static ice_status append_children(ice_column *column, const node *from,
     return ICE_OK;
 }
 
-static ice_status append_nested(ice_column *column, const node *from,
-                                const struct ArrowArray *array, int64_t at, ice_error *err)
+/* Sets the last rows' offsets, and gives the range of bytes or items that they span. */
+static ice_status copy_offsets(int64_t *start, int64_t *len, ice_column *column, const layout *read,
+                               const struct ArrowArray *array, int64_t at, int64_t count,
+                               ice_error *err)
 {
-    int64_t count = 1;
+    uint32_t *offsets = ice_column_offsets(column) + column->length - count;
+    int64_t base = offsets[0], end = *start = offset_at(read, array, at);
+    bool ascends = true;
 
-    if (from->layout.kind != ICE_TYPE_STRUCT) {
-        int64_t end = offset_at(&from->layout, array, at + 1);
-        at = offset_at(&from->layout, array, at);
-        count = end - at;
+    for (int64_t i = 1; i <= count; i++) {
+        int64_t next = offset_at(read, array, at + i);
+        ascends &= next >= end;
+        end = next;
+        offsets[i] = (uint32_t)(base + end - *start);
     }
-    if (from->layout.kind == ICE_TYPE_MAP) {
+    *len = end - *start;
+    if (!ascends)
+        return ice_error_set(err, ICE_INVALID, "its Arrow offsets do not ascend");
+    if (*len > (int64_t)ICE_COLUMN_MAX - base)
+        return ice_error_set(err, ICE_UNSUPPORTED,
+                             "one batch of a column would pass the limit of %zu values or bytes",
+                             ICE_COLUMN_MAX);
+    return ICE_OK;
+}
+
+static ice_status grow_without_nulls(ice_column *column, size_t count, ice_error *err)
+{
+    ICE_CHECK(ice_column_grow(column, count, err));
+    if (!column->null_count)
+        return ICE_OK;
+    uint8_t *flags = ice_buf_reserve(&column->valid, count);
+    ICE_CHECK_ALLOC(flags);
+    memset(flags, 1, count);
+    column->valid.len += count;
+    return ICE_OK;
+}
+
+/* Whether Arrow's bytes for a value are just the column's. */
+static bool is_stored_alike(const layout *read, const ice_type *type)
+{
+    return read->stored >= STORED_SIGNED && read->stored <= STORED_FIXED &&
+           read->stored != STORED_UNSIGNED && !read->factor && read->width &&
+           (size_t)read->width == ice_column_width(type);
+}
+
+/* Rows of which none is null. */
+static ice_status append_run(ice_column *column, const node *from, const struct ArrowArray *array,
+                             int64_t at, int64_t count, ice_error *err)
+{
+    const layout *read = &from->layout;
+    bool nested = ice_type_is_nested(from->type), alike = is_stored_alike(read, column->type);
+    int64_t start = at, len = count;
+
+    if (!nested && !alike && read->stored != STORED_BY_OFFSETS) {
+        for (int64_t i = 0; i < count; i++)
+            ICE_CHECK(append_value(column, read, array, at + i, err));
+        return ICE_OK;
+    }
+    ICE_CHECK(grow_without_nulls(column, (size_t)count, err));
+    if (alike) {
+        size_t size = (size_t)(count * read->width);
+        memcpy(column->values.data + column->values.len - size,
+               (const uint8_t *)array->buffers[1] + at * read->width, size);
+        return ICE_OK;
+    }
+    if (read->kind != ICE_TYPE_STRUCT)
+        ICE_CHECK(copy_offsets(&start, &len, column, read, array, at, count, err));
+    if (read->kind == ICE_TYPE_MAP) {
         array = array->children[0];
-        at += array->offset;
+        start += array->offset;
     }
-    ICE_CHECK(append_children(column, from, array, at, count, err));
-    return ice_column_end_row(column, err);
+    if (nested)
+        return append_children(column, from, array, start, len, err);
+    if (len)
+        ice_buf_append(&column->values, (const uint8_t *)array->buffers[2] + start, (size_t)len);
+    return ice_buf_check(&column->values, err);
 }
 
 static ice_status append_rows(ice_column *column, const node *from, const struct ArrowArray *array,
                               int64_t first, int64_t count, ice_error *err)
 {
-    for (int64_t row = first; row < first + count; row++) {
+    if (from->layout.kind == ICE_TYPE_UNKNOWN)
+        return ice_column_append_nulls(column, (size_t)count, err);
+    for (int64_t row = array->offset + first, end = row + count, run; row < end; row += run) {
         const struct ArrowArray *values = array;
-        int64_t at = array->offset + row;
-        if (from->indexes.format && !is_null(array, at)) {
+        int64_t at = row;
+        bool null = is_null(array, row);
+        run = 1;
+        if (from->indexes.format && !null) {
             values = array->dictionary;
-            at = values->offset + (int64_t)integer_at(&from->indexes, array, at);
+            at = values->offset + (int64_t)integer_at(&from->indexes, array, row);
+            null = is_null(values, at);
+        } else if (!array->null_count && !null) {
+            run = end - row;
+        } else {
+            while (row + run < end && is_null(array, row + run) == null)
+                run++;
         }
-        if (from->layout.kind == ICE_TYPE_UNKNOWN || is_null(values, at))
-            ICE_CHECK(ice_column_append_nulls(column, 1, err));
-        else if (ice_type_is_nested(from->type))
-            ICE_CHECK(append_nested(column, from, values, at, err));
-        else
-            ICE_CHECK(append_value(column, &from->layout, values, at, err));
+        ICE_CHECK(null ? ice_column_append_nulls(column, (size_t)run, err)
+                       : append_run(column, from, values, at, run, err));
     }
     return ICE_OK;
 }
