@@ -158,6 +158,18 @@ def test_a_session_works_on_after_any_cancel(icetow, lake, new_site, compile_c, 
     assert len(icetow.json("snapshots", site / name)) == 2
 
 
+def test_calls_refuse_empty_options_and_keep_no_argument(icetow, compile_c):
+    home = icetow.home
+    (home / "rows.csv").write_text("day,name,extra\n1,café,x\n2,NA,x\n2,b,x\n", "latin1")
+    (home / "plan.csv").write_text(f"{home}/rows.csv,{home}/copied.csv\n")
+    done = run(compile_c("tests/api/arguments.c", "arguments"), env=icetow.env, cwd=home)
+    assert sorted(done.stdout.split()) == ["1,café!"] * 2 + ["2,b!"] * 2 + ["day,name"]
+    assert "``" not in done.stderr
+    assert [path for path in home.rglob("*") if "`" in path.name] == []
+    assert [path for path in home.rglob("*.json") if "``" in path.read_text()] == []
+    assert (home / "status.csv").exists() and (home / "copied.csv").exists()
+
+
 @pytest.mark.parametrize("page", ["icetow", "icetow-sql", "icetow-bundle"])
 def test_man_pages_render_without_warnings(prefix, page):
     install_packages("groff-base")

@@ -12,7 +12,7 @@ from support.kerberos import Realm
 from support.old_linux import USER_ID, Confined, make_old_root
 from support.programs import run
 from support.terminal import Terminal
-from support.tools import CACHE, ROOT, install_packages
+from support.tools import ROOT, install_packages
 
 pytestmark = pytest.mark.full
 LIBRARIES = (ROOT / "packaging/debian-libraries.txt").read_text().split()
@@ -32,8 +32,7 @@ def bare(tmp_path):
     """Runs a script in this test's bare Debian, where /srv is `bare.files`."""
 
     def in_root(script, user=False):
-        shares = [f"{in_root.files}:/srv", f"{CACHE}/roots/kept/apt:/var/cache/apt/archives"]
-        options = [word for each in shares for word in ("--share", each)] + ["--user"] * user
+        options = ["--share", f"{in_root.files}:/srv", *["--user"] * user]
         command = [ROOT / "scripts/bare-root", *options, tmp_path / "state"]
         return run(*command, "bash", "-euc", script).stdout
 
