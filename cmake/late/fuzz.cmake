@@ -1,8 +1,8 @@
 # The fuzz targets, with libFuzzer as `fuzzer` and without it among the unit tests.
 function(icetow_add_fuzz_driver name driver)
   file(GLOB targets CONFIGURE_DEPENDS tests/fuzz/targets/*.c)
-  add_executable(${name} tests/fuzz/${driver} tests/fuzz/fuzz.c tests/fuzz/sample.c
-                 tests/fuzz/sandbox.c ${targets})
+  add_executable(${name} tests/fuzz/${driver} tests/fuzz/frame.c tests/fuzz/fuzz.c
+                 tests/fuzz/mutate.c tests/fuzz/sample.c tests/fuzz/sandbox.c ${targets})
   target_link_libraries(${name} PRIVATE icetow_objects)
   # See tests/fuzz/sandbox.h.
   foreach(symbol ice_local_backend ice_s3_backend ice_webhdfs_backend getaddrinfo connect sendmsg

@@ -69,6 +69,20 @@ size_t fuzz_choose(ice_slice *input, size_t count);
 ICE_RESULT fuzz_use_rows(ice_source *source, ice_error *err);
 ICE_RESULT fuzz_use_batch(ice_batch *batch, ice_error *err);
 
+/* mutate.c: each appends a changed copy of `input`, which is not empty. */
+
+/* Puts an extreme in place of one number, in text or as a varint. */
+void fuzz_put_edge_number(ice_buf *out, ice_slice input, uint64_t *state);
+void fuzz_mutate(ice_buf *out, ice_slice input, uint64_t *state);
+
+/* frame.c: files without their headers and lengths, which few mutations would leave true. */
+
+struct ice_avro_file;
+void fuzz_unframe_avro(ice_buf *out, ice_slice file);
+void fuzz_frame_avro(ice_buf *out, const struct ice_avro_file *header, ice_slice input);
+void fuzz_unframe_parquet(ice_buf *out, ice_slice file);
+void fuzz_frame_parquet(ice_buf *out, ice_slice input); /* a whole file passes as it is */
+
 /* sample.c: a small table with two specs, a tag and columns of most types. */
 
 #define SAMPLE_TABLE "db.t"

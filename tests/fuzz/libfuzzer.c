@@ -4,6 +4,8 @@
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t len, size_t room, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t len, size_t room);
 
 static const fuzz_target *target;
 
@@ -42,4 +44,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
     MAY(fuzz_run(target, (ice_slice){data, len}, &problem));
     return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t len, size_t room, unsigned seed)
+{
+    uint64_t state = seed;
+    ice_buf changed = {0};
+
+    if (!len || seed % 4)
+        return LLVMFuzzerMutate(data, len, room);
+    fuzz_put_edge_number(&changed, (ice_slice){data, len}, &state);
+    len = ICE_MIN(changed.len, room);
+    memcpy(data, changed.data, len);
+    ice_buf_clear(&changed);
+    return len;
 }

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import io
 import sys
 from pathlib import Path
 
@@ -33,13 +34,20 @@ COLUMNS = [
 ]
 
 
+def unframe(file: bytes) -> bytes:
+    """As fuzz_unframe_parquet()."""
+    offset = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
+    return offset.to_bytes(4, "little") + file[4:-8]
+
+
 def main(folder: Path) -> None:
     for i, (column, encodings) in enumerate(COLUMNS):
         for version in (1, 2):
             for encoding in [None, *encodings]:
+                out = io.BytesIO()
                 pq.write_table(
                     pa.table({"a": column}),
-                    folder / f"pyarrow-{i}-{version}-{encoding}",
+                    out,
                     compression="none",
                     data_page_version=f"{version}.0",
                     use_dictionary=encoding is None,
@@ -49,6 +57,7 @@ def main(folder: Path) -> None:
                     row_group_size=30,
                     store_schema=False,
                 )
+                (folder / f"pyarrow-{i}-{version}-{encoding}").write_bytes(unframe(out.getvalue()))
 
 
 if __name__ == "__main__":

@@ -5,33 +5,6 @@ enum {
     MUTATIONS = 400
 };
 
-static size_t draw(uint64_t *state, size_t below)
-{
-    *state = *state * UINT64_C(6364136223846793005) + 1;
-    return (size_t)(*state >> 33) % below;
-}
-
-/* The result has no spare byte after it, so that reading past its end shows. */
-static ice_slice mutate(ice_slice seed, uint64_t *state)
-{
-    static const uint8_t edges[] = {0, 1, 0x7f, 0x80, 0xff, '9', '-', '"', '('};
-    size_t len = draw(state, 8) ? seed.len : 1 + draw(state, seed.len);
-    uint8_t *bytes = malloc(len);
-
-    REQUIRE(bytes);
-    memcpy(bytes, seed.data, len);
-    for (size_t left = 1 + draw(state, 3); left > 0; left--) {
-        size_t at = draw(state, len), from = draw(state, len), kind = draw(state, 3);
-        if (kind == 0)
-            bytes[at] ^= (uint8_t)(1 << draw(state, 8));
-        else if (kind == 1)
-            bytes[at] = edges[draw(state, sizeof edges)];
-        else
-            memmove(bytes + at, bytes + from, 1 + draw(state, ICE_MIN(len - ICE_MAX(at, from), 8)));
-    }
-    return (ice_slice){bytes, len};
-}
-
 static bool replay(const fuzz_target *target)
 {
     fuzz_seeds seeds = {0};
@@ -48,9 +21,12 @@ static bool replay(const fuzz_target *target)
         }
     }
     for (size_t i = 0; i < MUTATIONS; i++) {
-        ice_slice input = mutate(seeds.inputs.items[i % seeds.inputs.count], &state);
-        refused += fuzz_run(target, input, &err) != ICE_OK;
-        free((void *)input.data);
+        ice_buf input = {0};
+        fuzz_mutate(&input, seeds.inputs.items[i % seeds.inputs.count], &state);
+        /* Without a spare byte, so that reading past the end shows. */
+        REQUIRE((input.data = realloc(input.data, input.len)));
+        refused += fuzz_run(target, ice_buf_slice(&input), &err) != ICE_OK;
+        ice_buf_clear(&input);
     }
     printf("%s: %zu seeds; %d of %d mutations refused\n", target->name, seeds.inputs.count, refused,
            MUTATIONS);

@@ -115,28 +115,18 @@ static const ice_avro_file *model(bool of_list)
     return models[of_list];
 }
 
-static void write_block(ice_avro_writer *writer, const ice_avro_file *header, int64_t count,
-                        ice_slice records)
-{
-    ice_avro_writer_init(writer, header);
-    ice_buf_append(&writer->block, records.data, records.len);
-    writer->record_count = count;
-    MUST(ice_avro_writer_finish(writer, &problem));
-}
-
 static ice_status run(ice_slice input, ice_error *err)
 {
     size_t choice = fuzz_choose(&input, CHOICES);
-    ice_avro_writer writer = {0};
+    ice_buf file = {0};
 
     if (choice & RECORDS_ONLY) {
-        int64_t count = (int64_t)fuzz_choose(&input, 8);
-        write_block(&writer, model(choice & AS_LIST), count, input);
-        input = ice_buf_slice(&writer.out);
+        fuzz_frame_avro(&file, model(choice & AS_LIST), input);
+        input = ice_buf_slice(&file);
     }
     ice_status rc =
         choice & AS_LIST ? read_list(input, err) : copy_manifest(input, choice & AS_DELETES, err);
-    ice_avro_writer_clear(&writer);
+    ice_buf_clear(&file);
     return rc;
 }
 
@@ -161,18 +151,18 @@ static void seed_variants(fuzz_seeds *out, uint8_t choice)
 
     ice_cursor in = ice_cursor_of(records);
     ice_avro_skip_field(&in, &record);
+    ice_buf_putc(&first, 1);
     ice_buf_append(&first, records.data, records.len - ice_cursor_left(&in));
     ice_buf_append(&first, "\4\2\2k\4ab\0\0", 9);
     REQUIRE(ice_json_push(ice_json_get(schema, "fields"), json_tokener_parse(extra)));
     for (size_t i = 0; i < ICE_COUNT(codecs); i++) {
-        ice_buf header = {0};
+        ice_buf header = {0}, whole = {0};
         ice_avro_file *opened;
-        ice_avro_writer writer;
         MUST(ice_avro_header_encode(&header, schema, codecs[i], pairs, &problem));
         MUST(ice_avro_open(&opened, ice_buf_slice(&header), &problem));
-        write_block(&writer, opened, 1, ice_buf_slice(&first));
-        fuzz_add_seed(out, ICE_KEY(choice), ice_buf_slice(&writer.out));
-        ice_avro_writer_clear(&writer);
+        fuzz_frame_avro(&whole, opened, ice_buf_slice(&first));
+        fuzz_add_seed(out, ICE_KEY(choice), ice_buf_slice(&whole));
+        ice_buf_clear(&whole);
         ice_avro_free(opened);
         ice_buf_clear(&header);
     }

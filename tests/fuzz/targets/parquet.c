@@ -24,9 +24,11 @@ static ice_status run(ice_slice bytes, ice_error *err)
     ice_parquet_file *file = NULL;
     ice_source *rows = NULL;
     ice_arena arena = {0};
+    ice_buf whole = {0};
     ice_status rc;
 
-    sandbox_put("/in", bytes);
+    fuzz_frame_parquet(&whole, bytes);
+    sandbox_put("/in", ice_buf_slice(&whole));
     ICE_TRY(ice_storage_open(&input, sandbox_storage(), "/in", err));
     ICE_TRY(bytes.len % 2 ? ice_parquet_open_plain(&file, input, err)
                           : ice_parquet_open(&file, input, NULL, err));
@@ -41,6 +43,7 @@ done:
     ice_parquet_free(file);
     ice_input_free(input);
     ice_arena_clear(&arena);
+    ice_buf_clear(&whole);
     return rc;
 }
 
@@ -59,9 +62,14 @@ static void make_seeds(fuzz_seeds *out)
             i, codecs[i], i);
         MUST(sample_run_sql(ice_slice_of(script), &problem));
     }
-    for (size_t i = 0; (file = sandbox_file_at(i)); i++)
-        if (ice_ends_with(file->path, ".parquet"))
-            fuzz_add_seed(out, (ice_slice){0}, file->bytes);
+    for (size_t i = 0; (file = sandbox_file_at(i)); i++) {
+        ice_buf bare = {0};
+        if (!ice_ends_with(file->path, ".parquet"))
+            continue;
+        fuzz_unframe_parquet(&bare, file->bytes);
+        fuzz_add_seed(out, (ice_slice){0}, ice_buf_slice(&bare));
+        ice_buf_clear(&bare);
+    }
     sandbox_reset();
 }
 

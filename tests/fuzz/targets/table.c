@@ -1,7 +1,7 @@
 /* Whole commands on the sample table, with one of its files replaced. */
 #include "../fuzz.h"
 #include "../sandbox.h"
-#include "format/metadata.h"
+#include "codec/avro.h"
 
 static const sandbox_file *newest_metadata(void)
 {
@@ -56,33 +56,51 @@ static void seed_metadata(fuzz_seeds *out)
     ice_buf_clear(&text);
 }
 
-static size_t file_count(void)
+/* The sample's manifest lists, manifests and data files; NULL past the last. */
+static const sandbox_file *table_file(size_t index)
 {
-    size_t count = 1;
+    const sandbox_file *file;
 
-    while (sandbox_file_at(count))
-        count++;
-    return count;
+    for (size_t i = 0; (file = sandbox_file_at(i)); i++)
+        if ((ice_ends_with(file->path, ".avro") || ice_ends_with(file->path, ".parquet")) &&
+            !index--)
+            break;
+    return file;
 }
 
 static ice_status run_table(ice_slice input, ice_error *err)
 {
     size_t command = fuzz_choose(&input, sample_command_count);
-    const char *path = sandbox_file_at(fuzz_choose(&input, file_count()))->path;
+    const sandbox_file *file = table_file(fuzz_choose(&input, 16));
+    ice_avro_file *header;
+    ice_buf whole = {0};
 
-    sandbox_put(path, input);
-    return sample_run_command(command, err);
+    if (!file)
+        return ice_error_set(err, ICE_NO_FILE, "the sample has fewer files");
+    if (ice_avro_open(&header, file->bytes, NULL) == ICE_OK)
+        fuzz_frame_avro(&whole, header, input);
+    else
+        fuzz_frame_parquet(&whole, input);
+    ice_avro_free(header);
+    sandbox_put(file->path, ice_buf_slice(&whole));
+    ice_status rc = sample_run_command(command, err);
+    ice_buf_clear(&whole);
+    return rc;
 }
 
 static void seed_table(fuzz_seeds *out)
 {
     const sandbox_file *file;
 
-    for (size_t i = 0; (file = sandbox_file_at(i)); i++) {
-        if (!ice_ends_with(file->path, ".avro") && !ice_ends_with(file->path, ".parquet"))
-            continue;
-        for (size_t command = i % 3; command < sample_command_count; command += 3)
-            fuzz_add_seed(out, (ice_slice){(uint8_t[]){command, i}, 2}, file->bytes);
+    for (size_t i = 0; (file = table_file(i)); i++) {
+        ice_buf bare = {0};
+        if (ice_ends_with(file->path, ".avro"))
+            fuzz_unframe_avro(&bare, file->bytes);
+        else
+            fuzz_unframe_parquet(&bare, file->bytes);
+        for (size_t command = 0; command < sample_command_count; command++)
+            fuzz_add_seed(out, (ice_slice){(uint8_t[]){command, i}, 2}, ice_buf_slice(&bare));
+        ice_buf_clear(&bare);
     }
 }
 
