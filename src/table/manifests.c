@@ -2,8 +2,7 @@
 #include <inttypes.h>
 
 #include "base/uri.h"
-#include "codec/avro.h"
-#include "table/table.h"
+#include "table/cut_list.h"
 
 ice_status ice_table_read_file(ice_buf *out, const ice_table *table, const char *path,
                                ice_error *err)
@@ -39,38 +38,6 @@ static ice_status list_named_manifests(ice_manifest_list *out, const ice_snapsho
     return ICE_OK;
 }
 
-/* Whether the list has fewer data or delete files than the snapshot's summary counts. */
-static bool falls_short(const ice_manifest_list *list, const ice_snapshot *snapshot, bool deletes)
-{
-    int64_t missing;
-    const char *key = deletes ? "total-delete-files" : "total-data-files";
-    if (!ice_text_to_int(&missing, ice_json_string(snapshot->summary, key)))
-        return false;
-    for (size_t i = 0; missing > 0 && i < list->manifests.count; i++) {
-        const ice_manifest_file *row = &list->manifests.items[i];
-        if (row->added_files < 0 || row->existing_files < 0)
-            return false;
-        if (row->holds_deletes == deletes)
-            missing -=
-                ICE_MIN(row->added_files, INT32_MAX) + ICE_MIN(row->existing_files, INT32_MAX);
-    }
-    return missing > 0;
-}
-
-/* Avro has no end marker, so a list cut after its header or a block reads as a shorter one. A
- * shortfall alone proves nothing, since summaries drift in some writers. */
-static ice_status check_list_is_whole(ice_manifest_list *list, const ice_snapshot *snapshot,
-                                      ice_error *err)
-{
-    if (!falls_short(list, snapshot, false) && !falls_short(list, snapshot, true))
-        return ICE_OK;
-    if (!list->manifests.count)
-        return ice_error_set(err, ICE_CORRUPT,
-                             "it lists none of its snapshot's files; it may be truncated");
-    list->may_be_cut = list->origin->block_size >= ICE_AVRO_LEAST_FULL_BLOCK;
-    return ICE_OK;
-}
-
 ice_status ice_table_read_manifest_list(ice_manifest_list *out, const ice_table *table,
                                         const ice_snapshot *snapshot, ice_error *err)
 {
@@ -81,7 +48,7 @@ ice_status ice_table_read_manifest_list(ice_manifest_list *out, const ice_table 
     if (rc == ICE_OK) {
         rc = ice_manifest_list_decode(out, ice_buf_slice(&bytes), err);
         if (rc == ICE_OK)
-            rc = check_list_is_whole(out, snapshot, err);
+            rc = ice_table_check_list_is_whole(out, table, snapshot, err);
         if (rc != ICE_OK)
             name_file(table, "manifest list", snapshot->manifest_list, err);
     }
@@ -109,12 +76,13 @@ static ice_status visit_entries(const ice_table *table, const ice_manifest_file 
         live += entry->status != ICE_ENTRY_DELETED;
         ICE_TRY(visit(context, entry, reader, err));
     }
-    /* The recorded length can't tell, since other tools leave it stale. */
-    if (rc == ICE_OK && manifest->added_files >= 0 && manifest->existing_files >= 0 &&
-        live - manifest->added_files < manifest->existing_files)
+    /* Other tools leave the recorded length stale, so it speaks only where there are no counts. */
+    if (rc == ICE_OK && (manifest->added_files >= 0 && manifest->existing_files >= 0
+                             ? live - manifest->added_files < manifest->existing_files
+                             : (int64_t)bytes.len < manifest->length))
         rc = ice_error_set(err, ICE_CORRUPT,
-                           "it has only %" PRId64 " of the files that its list counts; it may be "
-                           "truncated",
+                           "it has only %" PRId64
+                           " files, and is shorter than its list records; it may be truncated",
                            live);
     if (rc != ICE_OK)
         name_file(table, "manifest", manifest->path, err);
