@@ -10,13 +10,9 @@
 #include <zstd_errors.h>
 
 #include "base/cursor.h"
-#include "codec/zstd_numbers.h"
 
 /* The size of the buffer that Hadoop's LZ4 decompressor has by default. */
 #define HADOOP_BLOCK ((size_t)256 << 10)
-
-#define SAMPLED_NUMBERS ((size_t)1024)
-#define HIGHEST_FAST_LEVEL 3
 
 typedef enum outcome {
     DONE,
@@ -173,39 +169,6 @@ ice_status ice_compress(ice_buf *out, ice_codecs *codecs, ice_codec codec, int l
     ICE_CHECK_ALLOC(ok);
     out->len += to.len;
     return ICE_OK;
-}
-
-/* Compresses a sample from the middle both ways, and leaves `out` as it was. */
-static ice_status try_numbers(bool *suits, ice_buf *out, ice_codecs *codecs, int level,
-                              ice_slice in, size_t count, bool reals, ice_error *err)
-{
-    size_t start = out->len, sampled = ICE_MIN(count / 8, SAMPLED_NUMBERS);
-    ice_slice sample = {in.data + in.len - (count + sampled) / 2 * 8, sampled * 8};
-
-    ICE_CHECK(ice_compress(out, codecs, ICE_CODEC_ZSTD, level, sample, err));
-    size_t usual = out->len - start;
-    out->len = start;
-    ice_zstd_numbers(out, sample, sampled, reals);
-    /* Its tables and first words weigh more in a sample. */
-    *suits = out->len - start <= usual + usual / 32 + 32;
-    out->len = start;
-    return ice_buf_check(out, err);
-}
-
-ice_status ice_compress_numbers(ice_buf *out, ice_codecs *codecs, ice_codec codec, int level,
-                                ice_slice in, size_t count, bool reals, ice_error *err)
-{
-    /* What precedes the numbers would stay as it is, so there must be little of it. */
-    bool suits = codec == ICE_CODEC_ZSTD && level <= HIGHEST_FAST_LEVEL &&
-                 count >= 2 * SAMPLED_NUMBERS && in.len - count * 8 <= count / 2 &&
-                 in.len <= ICE_ZSTD_NUMBERS_MAX;
-
-    if (suits)
-        ICE_CHECK(try_numbers(&suits, out, codecs, level, in, count, reals, err));
-    if (!suits)
-        return ice_compress(out, codecs, codec, level, in, err);
-    ice_zstd_numbers(out, in, count, reals);
-    return ice_buf_check(out, err);
 }
 
 static outcome expand_snappy(target *to, ice_slice in)

@@ -40,10 +40,6 @@ ice_codec ice_codec_detect(ice_slice start);
 ICE_RESULT ice_compress(ice_buf *out, ice_codecs *codecs, ice_codec codec, int level, ice_slice in,
                         ice_error *err);
 
-/* The same, for input that ends with `count` 8-byte integers or, if `reals`, doubles. */
-ICE_RESULT ice_compress_numbers(ice_buf *out, ice_codecs *codecs, ice_codec codec, int level,
-                                ice_slice in, size_t count, bool reals, ice_error *err);
-
 /* Fills `out` with exactly `len` bytes; input that holds more or fewer is damaged. */
 ICE_RESULT ice_decompress(void *out, size_t len, ice_codecs *codecs, ice_codec codec, ice_slice in,
                           ice_error *err);

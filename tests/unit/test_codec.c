@@ -8,7 +8,6 @@
 #include "codec/checksum.h"
 #include "codec/compress.h"
 #include "codec/thrift.h"
-#include "codec/zstd_numbers.h"
 #include "random_rows.h"
 
 #define BYTES(text) ((ice_slice){(const uint8_t *)(text), sizeof(text) - 1})
@@ -151,76 +150,11 @@ static void thrift_refuses_false_lengths_and_deep_nesting(void **state)
     ice_arena_clear(&arena);
 }
 
-/* Numbers of one pattern, of which about one in `spoiled` is noise; for some, in long stretches. */
-static void make_numbers(ice_buf *out, uint64_t *seed, size_t count, bool reals, uint64_t spoiled)
-{
-    uint64_t range = UINT64_C(1) << draw(seed, 48), climbs = draw(seed, 2), word = 0;
-    uint64_t stretch = UINT64_C(1) << draw(seed, 3) * draw(seed, 8), noise_left = 0;
-    double divisor = pow(10, (double)draw(seed, 4));
-
-    for (size_t i = 0; i < count; i++) {
-        word = word * climbs + draw(seed, range);
-        double real = (double)word / divisor;
-        uint64_t noise = draw(seed, UINT64_MAX);
-        noise_left += draw(seed, spoiled) ? 0 : 1 + draw(seed, stretch);
-        ice_buf_append(out, noise_left ? &noise : reals ? (void *)&real : &word, sizeof word);
-        noise_left -= noise_left > 0;
-    }
-}
-
-static void libzstd_reads_any_frame_of_numbers(void **state)
-{
-    uint64_t seed = 1;
-    int shrunk = 0;
-    (void)state;
-    for (int round = 0; round < 1000; round++) {
-        ice_buf plain = {0}, frame = {0}, back = {0};
-        size_t count = 32 + draw(&seed, round % 4 ? 2000 : 20000);
-        bool reals = draw(&seed, 2);
-        for (size_t head = draw(&seed, round % 100 ? 20 : 300000); head; head--)
-            ice_buf_putc(&plain, (uint8_t)head);
-        make_numbers(&plain, &seed, count, reals, UINT64_C(1) << draw(&seed, 18));
-        ice_zstd_numbers(&frame, ice_buf_slice(&plain), count, reals);
-        MUST(ice_decompress_append(&back, NULL, ICE_CODEC_ZSTD, ice_buf_slice(&frame), plain.len,
-                                   err));
-        assert_true(ice_slice_equal(ice_buf_slice(&back), ice_buf_slice(&plain)));
-        shrunk += frame.len < plain.len / 4 * 3;
-        ice_buf_clear(&plain);
-        ice_buf_clear(&frame);
-        ice_buf_clear(&back);
-    }
-    assert_in_range(shrunk, 200, 900);
-}
-
-static void numbers_come_out_about_as_small_as_libzstd_makes_them(void **state)
-{
-    uint64_t seed = 2;
-    size_t ours = 0, theirs = 0;
-    (void)state;
-    for (int round = 0; round < 200; round++) {
-        ice_buf plain = {0}, frame = {0}, usual = {0};
-        bool reals = round % 2;
-        make_numbers(&plain, &seed, 20000, reals, UINT64_MAX);
-        ice_slice in = ice_buf_slice(&plain);
-        MUST(ice_compress_numbers(&frame, NULL, ICE_CODEC_ZSTD, 1, in, 20000, reals, err));
-        MUST(ice_compress(&usual, NULL, ICE_CODEC_ZSTD, 1, in, err));
-        assert_in_range(frame.len, 1, usual.len + usual.len / 5);
-        ours += frame.len;
-        theirs += usual.len;
-        ice_buf_clear(&plain);
-        ice_buf_clear(&frame);
-        ice_buf_clear(&usual);
-    }
-    assert_true(ours < theirs);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(checksums_match_their_published_check_values),
         cmocka_unit_test(every_codec_keeps_to_sizes_and_limits),
-        cmocka_unit_test(libzstd_reads_any_frame_of_numbers),
-        cmocka_unit_test(numbers_come_out_about_as_small_as_libzstd_makes_them),
         cmocka_unit_test(streams_span_members_and_notice_a_cut),
         cmocka_unit_test(thrift_carries_any_field_between_protocols),
         cmocka_unit_test(thrift_refuses_false_lengths_and_deep_nesting),

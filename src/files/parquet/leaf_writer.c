@@ -92,10 +92,7 @@ static ice_status append_page(ice_buf *out, ice_parquet_leaf_writer *writer, enu
     /* The header goes before the body but depends on it, so the body moves up to meet it. */
     ICE_TRY_ALLOC(ice_buf_reserve(out, MAX_HEADER));
     out->len += MAX_HEADER;
-    size_t numbers =
-        encoding == PQ_PLAIN && leaf_of(writer)->width == 8 ? writer->values.len / 8 : 0;
-    ICE_TRY(ice_compress_numbers(out, codecs, writer->format->codec, writer->format->level, body,
-                                 numbers, leaf_of(writer)->physical == PQ_DOUBLE, err));
+    ICE_TRY(ice_compress(out, codecs, writer->format->codec, writer->format->level, body, err));
     size_t size = out->len - start - MAX_HEADER;
     const uint8_t *compressed = out->data + start + MAX_HEADER;
     ice_thrift *header = page_header(&builder, type, value_count, encoding);
