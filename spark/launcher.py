@@ -1,7 +1,8 @@
 """Runs `icetow copy` on a Spark cluster's executors. icetow starts it through spark-submit.
 
 Its argument is a nameless file with the job, as JSON, which icetow keeps locked while it lives.
-The folder of this script holds each task's plan, plan-N, and gets results/N as tasks end.
+The folder of this script holds each task's plan, plan-N, and gets results/N as tasks end. The exit
+code is EX_TEMPFAIL if a task's copy failed, and 1 if Spark did.
 
 The job's settings are secret. They travel only inside the tasks, never in Spark's configuration,
 in an argument or in a file that has a name.
@@ -21,6 +22,7 @@ import tarfile
 import tempfile
 import threading
 import time
+import traceback
 import zlib
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -192,12 +194,15 @@ def run_job(job: dict[str, Any], work: Path) -> None:
             relaying.join()
 
 
-def cause_of(error: Exception) -> str:
-    """A task's own words if there are any, without the stacks around them."""
+def fail(error: Exception, work: Path) -> None:
+    """Tells icetow the cause: a task's own words if there are any, without the stacks."""
+    traceback.print_exc()
     lines = str(error).splitlines()
     own = [line.partition(": ")[2] for line in lines if line.startswith("RuntimeError: ")]
     java = [line[2:] for line in lines if line.startswith(": ")]
-    return (own or java or lines or [type(error).__name__])[0]
+    cause = (own or java or lines or [type(error).__name__])[0]
+    (work / "failure").write_text(cause, encoding="utf-8", errors="replace")
+    sys.exit(os.EX_TEMPFAIL if own else 1)
 
 
 def main() -> None:
@@ -212,8 +217,7 @@ def main() -> None:
     try:
         run_job(job, work)
     except Exception as error:
-        (work / "failure").write_text(cause_of(error), errors="replace")
-        raise
+        fail(error, work)
 
 
 if __name__ == "__main__":

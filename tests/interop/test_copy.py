@@ -173,6 +173,9 @@ def test_the_status_replaces_neither_the_plan_nor_its_files(icetow, job):
     icetow("copy", job.plan, "--status", job.plan, code=2)
     icetow("copy", job.plan, "--status", job.source, code=2)
     icetow("copy", job.plan, "--status", job.files[3], code=1)
+    os.mkfifo(job.status)
+    assert "plain file" in icetow("copy", job.plan, "--status", job.status, code=2).err
+    assert job.status.is_fifo()
     assert contents(job.plan.parent) == before
 
 
@@ -251,12 +254,12 @@ def test_plans_and_files_may_lie_on_hdfs_and_s3(icetow, job, hdfs, hadoop_conf, 
 
 
 def test_sparks_plan_gets_the_status_that_sparks_copier_gives(icetow, lake, spark, tmp_path):
+    source, target = f"file:{tmp_path}/table", f"file:{tmp_path}/moved"
     lake.spark(
-        "CREATE TABLE db.t (id bigint, dt string) PARTITIONED BY (dt)",
+        f"CREATE TABLE db.t (id bigint, dt string) PARTITIONED BY (dt) LOCATION '{source}'",
         "INSERT INTO db.t VALUES (1, 'a,b'), (2, 'c d')",
         "INSERT INTO db.t VALUES (3, 'e')",
     )
-    source, target = lake.table("db.t").location(), f"file://{tmp_path}/moved"
     [(version, plan, *_)] = lake.spark(
         f"CALL system.rewrite_table_path('db.t', '{source}', '{target}')"
     )
@@ -269,6 +272,19 @@ def test_sparks_plan_gets_the_status_that_sparks_copier_gives(icetow, lake, spar
     assert copy_with_hadoop(spark, plan) == read_status(tmp_path / "status")
     assert contents(tmp_path / "moved") == ours
     assert icetow.json("copy", plan)["files_already_there"] == len(ours)
+
+
+def test_sparks_copier_takes_our_plan(icetow, lake, spark, tmp_path):
+    lake.create("db.t", {"id": [1, 2], "dt": ["a,b", "c d"]}, "dt")
+    source, target = lake.table("db.t").location(), f"file://{tmp_path}/moved"
+    prefixes = "--source-prefix", source, "--target-prefix", target
+    report = icetow.json("rewrite-path", "db.t", *prefixes)
+    rows = copy_with_hadoop(spark, report["file_list_location"])
+    assert {row[2] for row in rows} == {"SUCCESS"}
+    metadata = f"{target}/metadata/{report['latest_version']}"
+    lake.spark(f"CALL system.register_table('db.moved', '{metadata}')")
+    assert lake.spark("SELECT id FROM db.moved ORDER BY id") == [(1,), (2,)]
+    assert icetow.json("copy", report["file_list_location"])["files_already_there"] == len(rows)
 
 
 @pytest.mark.full

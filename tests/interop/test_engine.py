@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from servers.seaweedfs import READER_KEY, READER_SECRET
 from servers.spark_cluster import descendants
 from support.copying import contents, make_files, read_status, wait_for, write_plan
 from support.hadoop import QUICK_START, Hdfs
@@ -35,6 +36,7 @@ def files_holding(secret, *folders):
     found = []
     for path in (path for folder in folders for path in folder.rglob("*")):
         with suppress(OSError):
+            # YARN's archive of settings is a zip file, but not a compressed one.
             if path.name != ".pyiceberg.yaml" and secret.encode() in path.read_bytes():
                 found.append(path)
     return found
@@ -150,6 +152,44 @@ def test_executors_get_a_token_that_ends_with_the_job(icetow, on_spark, job, tmp
             # The NameNode's journal names the owner at issue, and again at cancellation.
             journal = next((tmp_path / "hdfs").rglob("edits_inprogress_*"))
             assert journal.read_bytes().count(f"etl@{REALM}".encode()) == 2
+
+
+@pytest.mark.full
+def test_a_table_migrates_from_hdfs_to_s3_on_yarn(
+    icetow, lake, new_site, hdfs, hadoop_conf, s3_server, yarn
+):
+    lake.create("db.t", {"id": list(range(9)), "dt": ["a,b", "c d", "é"] * 3}, "dt")
+    icetow("migrate", "db.t", "db.on_hdfs", "--location", hdfs.uri + hdfs.new_folder())
+    # Only this catalog knows the nameservice, and YARN does not.
+    settings = {f"hadoop.{key}": value for key, value in hdfs.settings.items()}
+    icetow.add_catalog(lake.name, lake.properties | settings)
+    site = new_site("sql", on_s3=True)
+
+    options = "--engine", "spark", "--master", "yarn", "--tasks", 2, "--json"
+    result = icetow("migrate", "db.on_hdfs", site / "db.t", *options, env=yarn.variables)
+    assert (result.json["files_copied"], result.err) == (3, "")
+    assert site.rows("db.t") == lake.rows("db.t")
+    assert len(files_holding("Finished task", yarn.folder / "logs")) == 1
+    assert not files_holding(s3_server.secret_key, yarn.folder, icetow.home)
+
+
+@pytest.mark.full
+def test_a_copy_that_outlasts_its_credentials_goes_on_with_new_ones(
+    icetow, on_spark, job, s3_server, tmp_path
+):
+    prefix = s3_server.new_folder()
+    job.plan.write_text(f"{job.files[0]},{job.target}/first\n{job.files[1]},{prefix}/second\n")
+    # The server knows no expiry, so a key that may not write stands for one that has run out.
+    (tmp_path / "keys").write_text(
+        f"key={READER_KEY} secret={READER_SECRET}\n"
+        f"[ -e {job.target}/first ] && key={s3_server.access_key} secret={s3_server.secret_key}\n"
+        'printf \'{"Version":1,"AccessKeyId":"%s","SecretAccessKey":"%s","Expiration":"%s"}\' '
+        "$key $secret $(date -u -d '2 seconds' +%FT%TZ)\n"
+    )
+    (tmp_path / "config").write_text(f"[default]\ncredential_process = sh {tmp_path}/keys\n")
+    env = {"AWS_ENDPOINT_URL": s3_server.endpoint, "AWS_CONFIG_FILE": str(tmp_path / "config")}
+    assert icetow.json("copy", job.plan, *on_spark[:3], "local[1]", env=env)["files_copied"] == 2
+    assert s3_server.read(f"{prefix}/second") == job.files[1].read_bytes()
 
 
 @pytest.mark.parametrize(

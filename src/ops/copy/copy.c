@@ -2,6 +2,7 @@
 #include "icetow/copy.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/quote.h"
@@ -23,6 +24,7 @@ typedef struct copy_plan {
     ice_storage *own_storage[2];
     ice_engine_options engine;
     const char *status;
+    bool has_old_status;
     const char *shard;     /* "2/8"; NULL for the whole plan */
     uint64_t split;        /* a digest of what the shards follow from */
     uint32_t missing_line; /* the first, in any shard, whose source is missing; or 0 */
@@ -148,7 +150,7 @@ static ice_status apply(ice_plan *plan, ice_report *result, ice_error *err)
     copy_plan *copy = (copy_plan *)plan;
 
     /* An earlier run's status must not pass for that of a run that was killed. */
-    if (copy->status)
+    if (copy->has_old_status)
         ICE_CHECK(ice_storage_delete(plan->session->storage, &copy->status, 1, NULL, err));
     ice_status rc = ice_engine_run(&copy->list, plan->session, &copy->engine, err);
     if (rc != ICE_OK) {
@@ -209,13 +211,19 @@ static ice_status choose_status(copy_plan *copy, const char *given, const char *
                                 ice_error *err)
 {
     ice_file_info info;
+    struct stat local;
 
     ICE_CHECK(ice_uri_from_user(&copy->status, &copy->plan.arena, given, err));
     if (plan_uri && ice_uri_check_apart(copy->status, plan_uri, NULL) != ICE_OK)
         return ice_error_set(err, ICE_INVALID, "the status %s would replace the plan", given);
     ice_status rc = ice_storage_stat(&info, copy->plan.session->storage, copy->status, err);
-    if (rc == ICE_OK && info.is_folder)
-        return ice_error_set(err, ICE_INVALID, "the status %s is a folder; name a file", given);
+    /* It is replaced by name, which would remove a device or a link such as /dev/stdout. */
+    bool is_special = ice_uri_below(copy->status, "file:///") &&
+                      lstat(ice_uri_split(copy->status).path, &local) == 0 &&
+                      !S_ISREG(local.st_mode);
+    if (is_special || strcmp(given, "-") == 0 || (rc == ICE_OK && info.is_folder))
+        return ice_error_set(err, ICE_INVALID, "the status %s must be a plain file", given);
+    copy->has_old_status = rc == ICE_OK;
     return rc == ICE_NO_FILE ? ICE_OK : rc;
 }
 
@@ -226,11 +234,11 @@ static ice_status keep_shard(copy_plan *copy, uint32_t shard, uint32_t count, ic
     uint32_t kept = 0;
 
     ICE_CHECK_ALLOC(places);
-    copy->split = count;
+    copy->split = list->digest + count;
     for (size_t i = 0; i < list->lines.count; i++) {
         ice_copy_line line = list->lines.items[i];
-        const uint64_t facts[] = {htole64((uint64_t)line.size), htole64(line.names.len)};
-        copy->split = XXH3_64bits_withSeed(facts, sizeof facts, copy->split);
+        uint64_t size = htole64((uint64_t)line.size);
+        copy->split = XXH3_64bits_withSeed(&size, sizeof size, copy->split);
         if (places[i] != shard - 1)
             continue;
         /* From here on, a kept line's place is its new index. */

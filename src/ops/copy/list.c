@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/scratch.h"
 #include "base/uri.h"
@@ -56,6 +57,7 @@ ice_status ice_copy_list_flush(ice_copy_list *list, ice_error *err)
     if (!list->has_file)
         ICE_CHECK(open_file(list, err));
     ICE_CHECK(write_at(list, ice_buf_slice(&list->unwritten), list->file_size, err));
+    list->digest = XXH3_64bits_withSeed(list->unwritten.data, list->unwritten.len, list->digest);
     list->file_size += (int64_t)list->unwritten.len;
     list->unwritten.len = 0;
     return ICE_OK;

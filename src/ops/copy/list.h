@@ -47,6 +47,7 @@ typedef struct ice_copy_list {
     ice_storage *storage[2]; /* by side; borrowed */
     const char *default_fs;  /* for paths without a scheme; NULL if they are local */
     ICE_VEC(ice_copy_line) lines;
+    uint64_t digest; /* of their names */
 
     bool has_file;
     int fd;

@@ -2,6 +2,8 @@
  * the tasks' statuses are read back as they end. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/wait.h>
+#include <sysexits.h>
 
 #include "base/calendar.h"
 #include "base/uri.h"
@@ -278,11 +280,13 @@ ice_status ice_spark_run(bool *expired, ice_copy_list *list, ice_session *sessio
     rc = follow(&job, err);
 done:
     ice_progress_end(session->runtime);
+    /* An application that someone has killed is not started again. */
+    bool tasks_ran = rc == ICE_OK || WEXITSTATUS(job.driver.wait_status) == EX_TEMPFAIL;
     ice_spark_driver_clear(&job.driver);
     for (size_t i = 0; i < job.routes.count; i++) {
         ice_spark_route *route = &job.routes.items[i];
-        *expired |=
-            has_expired(&route->access[ICE_SOURCE]) || has_expired(&route->access[ICE_TARGET]);
+        *expired |= tasks_ran && (has_expired(&route->access[ICE_SOURCE]) ||
+                                  has_expired(&route->access[ICE_TARGET]));
         ice_spark_route_close(route, list);
     }
     ice_buf_clear(&properties);
