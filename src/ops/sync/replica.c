@@ -6,6 +6,12 @@
 #include "table/location.h"
 #include "table/read_file.h"
 
+enum {
+    KEPT_TAIL = 256 << 10,
+    KEPT_OVERHEAD = 32 << 10,
+    PARSED_FOOTER_FACTOR = 32,
+};
+
 typedef struct earlier_file {
     ice_overwrite_file *file;
     struct earlier_file *next;
@@ -104,6 +110,39 @@ done:
     return rc == ICE_NO_FILE ? ICE_OK : rc;
 }
 
+/* Plans of a namespace wait together, so the limit is on all of them. */
+static atomic_size_t kept_bytes;
+
+/* The tails that the store and the reader hold, and the parsed footer. */
+static size_t cost_of_keeping(const ice_transfer_source *source)
+{
+    return (size_t)ICE_MIN(ice_input_size(source->input), KEPT_TAIL) + source->parquet->tail.len +
+           source->parquet->footer.len * PARSED_FOOTER_FACTOR + KEPT_OVERHEAD;
+}
+
+/* Saves a request when the file is copied. Only on S3 is an open file pinned to one version. */
+static void keep_open(ice_work *work, ice_transfer_source *source, const ice_runtime *runtime)
+{
+    if (work->route == ICE_ROUTE_REWRITE || !ice_starts_with(ice_input_uri(source->input), "s3"))
+        return;
+    size_t cost = cost_of_keeping(source);
+    if (atomic_fetch_add(&kept_bytes, cost) + cost > ice_budget_whole(runtime) / 4) {
+        kept_bytes -= cost;
+        return;
+    }
+    work->kept = *source;
+    *source = (ice_transfer_source){0};
+}
+
+ice_transfer_source ice_work_take_kept(ice_work *work)
+{
+    ice_transfer_source source = work->kept;
+    if (source.input)
+        kept_bytes -= cost_of_keeping(&source);
+    work->kept = (ice_transfer_source){0};
+    return source;
+}
+
 static ice_status route_work(void *context, size_t index, int worker, ice_error *err)
 {
     (void)worker;
@@ -123,6 +162,7 @@ static ice_status route_work(void *context, size_t index, int worker, ice_error 
                            source.parquet, err));
     work->route = routing.route;
     work->has_stale_size = ice_input_size(source.input) != file->file_size;
+    keep_open(work, &source, replica->options.source->runtime);
 done:
     ice_routing_clear(&routing);
     ice_transfer_close(&source);
@@ -282,8 +322,11 @@ void ice_replica_free(ice_replica *replica)
 {
     if (!replica)
         return;
-    for (size_t i = 0; i < replica->work.count; i++)
+    for (size_t i = 0; i < replica->work.count; i++) {
+        ice_transfer_source kept = ice_work_take_kept(&replica->work.items[i]);
+        ice_transfer_close(&kept);
         ICE_VEC_CLEAR(&replica->work.items[i].tasks);
+    }
     ICE_VEC_CLEAR(&replica->work);
     json_object_put(replica->name_mapping);
     ice_census_clear(&replica->census);

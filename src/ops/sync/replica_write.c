@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/random.h"
+#include "base/uri.h"
 #include "ops/sync/work.h"
 #include "table/location.h"
 #include "table/write.h"
@@ -10,9 +11,10 @@
 typedef struct writing {
     ice_replica *replica;
     ice_storage *storage; /* a batching view of the target's */
-    ICE_VEC(const ice_work *) moves;
+    ICE_VEC(ice_work *) moves;
     ICE_VEC(const ice_work *) rewrites;
     int rewrites_at_once;
+    bool checks_copies; /* for their pages, instead of the sources */
 } writing;
 
 static const char *name_prefix(ice_arena *arena, const ice_work *work)
@@ -59,6 +61,30 @@ static bool describe_moved(ice_data_file *out, ice_arena *arena, const ice_data_
     return true;
 }
 
+/* Reading a store costs more the higher this is. */
+static int distance(const char *uri)
+{
+    return ice_uri_below(uri, "file:///") ? 0 : ice_starts_with(uri, "s3") ? 2 : 1;
+}
+
+/* A copy has its source's pages, byte for byte. */
+static ice_status check_copy(const writing *w, const char *uri, const ice_transfer_source *source,
+                             ice_error *err)
+{
+    ice_status rc;
+    ice_runtime *runtime = ice_storage_runtime(w->storage);
+    const ice_file_facts facts = {ICE_FORMAT_PARQUET, ICE_NONE, source->parquet->row_count, NULL};
+    ice_transfer_source copy = {0};
+
+    ICE_TRY(ice_transfer_open(&copy, w->storage, uri, &facts, err));
+    ICE_TRY(ice_parquet_check_pages(copy.parquet, runtime, ice_runtime_cpus(runtime), err));
+done:
+    if (rc == ICE_CORRUPT)
+        ice_error_prefix(err, "%s is damaged, as its copy shows", ice_input_uri(source->input));
+    ice_transfer_close(&copy);
+    return rc;
+}
+
 static ice_status move_file(const writing *w, const ice_work *work,
                             const ice_transfer_source *source, ice_error *err)
 {
@@ -92,6 +118,8 @@ static ice_status move_file(const writing *w, const ice_work *work,
              ? ice_transfer_copy(w->storage, uri, ICE_WRITE_FRESH, source, err)
              : ice_transfer_relabel(&noted->file_size, w->storage, uri, source,
                                     routing.labels.items, routing.labels.count, err);
+    if (rc == ICE_OK && w->checks_copies)
+        rc = check_copy(w, uri, source, err);
     ice_progress_add(target->runtime, 1, 0);
 done:
     ice_routing_clear(&routing);
@@ -121,11 +149,15 @@ static ice_status run_move(void *context, size_t index, int worker, ice_error *e
     (void)worker;
     const writing *w = context;
     const ice_replica_options *options = &w->replica->options;
-    open_move move = {.w = w, .work = w->moves.items[index]};
-    ice_status rc = ice_replica_open(&move.source, w->replica, move.work->tasks.items[0].file, err);
+    open_move move = {w, w->moves.items[index], ice_work_take_kept(w->moves.items[index])};
+    bool checks_source = options->check_pages && !w->checks_copies;
+    ice_status rc = ICE_OK;
+
+    if (!move.source.input)
+        rc = ice_replica_open(&move.source, w->replica, move.work->tasks.items[0].file, err);
     if (rc == ICE_OK)
-        rc = ice_parallel_for(options->source->runtime, 1 + options->check_pages, 2, move_or_check,
-                              &move, err);
+        rc = ice_parallel_for(options->source->runtime, 1 + checks_source, 2, move_or_check, &move,
+                              err);
     ice_transfer_close(&move.source);
     return rc;
 }
@@ -187,13 +219,16 @@ ice_status ice_replica_write(ice_files *added, ice_replica *replica, ice_error *
     int cpus = ice_runtime_cpus(runtime);
 
     replica->added = added;
+    w.checks_copies =
+        replica->options.check_pages && distance(replica->options.target->meta->location) <
+                                            distance(replica->options.source->meta->location);
     ice_progress_begin(runtime, "copying",
                        totals.files[ICE_ROUTE_COPY] + totals.files[ICE_ROUTE_RELABEL] +
                            totals.files[ICE_ROUTE_REWRITE],
                        totals.bytes);
     ICE_TRY(ice_storage_batch(&w.storage, replica->options.target->storage, err));
     for (size_t i = 0; i < replica->work.count; i++) {
-        const ice_work *work = &replica->work.items[i];
+        ice_work *work = &replica->work.items[i];
         if (work->route == ICE_ROUTE_REWRITE)
             ICE_TRY_ALLOC(ICE_VEC_PUSH(&w.rewrites, work));
         else if (work->route != ICE_ROUTE_SKIP)

@@ -21,6 +21,7 @@ typedef struct ice_work {
     int64_t rows;
     ice_uint128 origin;
     bool has_stale_size;
+    ice_transfer_source kept; /* the file as planning opened it, if that was worth keeping */
 } ice_work;
 
 struct ice_replica {
@@ -38,5 +39,8 @@ struct ice_replica {
 /* Opens and checks a source file. */
 ICE_RESULT ice_replica_open(ice_transfer_source *out, const ice_replica *replica,
                             const ice_data_file *file, ice_error *err);
+
+/* Hands over work->kept, which may be empty, for the caller to close. */
+ice_transfer_source ice_work_take_kept(ice_work *work);
 
 #endif
