@@ -6,6 +6,7 @@
 #include "base/uri.h"
 #include "ops/sync/work.h"
 #include "table/location.h"
+#include "table/ownership.h"
 #include "table/write.h"
 
 typedef struct writing {
@@ -110,6 +111,7 @@ static ice_status move_file(const writing *w, const ice_work *work,
         describe_moved(&moved, &arena, file, source->parquet, &routing) &&
         (moved.path = ice_data_file_location(&arena, target->meta, moved.spec, partition, name)) &&
         (uri = ice_table_resolve(&arena, target, moved.path)));
+    ICE_TRY(ice_table_check_owns(target, uri, err));
 
     /* Noted first, so that whatever happens it can be discarded. */
     ice_data_file *noted = note_file(replica, &moved);
