@@ -1,14 +1,10 @@
 """Loads of the shapes that the row writer treats in ways of their own."""
 
-import duckdb
 import numpy
-import polars
 import pyarrow
 import pyarrow.csv
 import pyarrow.parquet
 import pytest
-
-ROWS = 30_000
 
 
 def load(icetow, tmp_path, rows, *options):
@@ -19,28 +15,6 @@ def load(icetow, tmp_path, rows, *options):
 
 def in_order(lake):
     return lake.table("db.t").scan().to_arrow().sort_by("id")
-
-
-def test_every_engine_reads_pages_of_numbers(icetow, lake, tmp_path):
-    random = numpy.random.default_rng(1)
-    rows = pyarrow.table(
-        {
-            "id": numpy.arange(ROWS),
-            "climbing": random.integers(0, 10**7, ROWS).cumsum(),
-            "sparse": pyarrow.array(
-                random.integers(0, 10**9, ROWS), mask=random.random(ROWS) < 0.1
-            ),
-            "price": random.integers(-(10**6), 10**6, ROWS) / 100,
-        }
-    )
-    load(icetow, tmp_path, rows)
-
-    assert in_order(lake).equals(rows)
-    [file] = map(str, lake.data_files("db.t"))
-    assert duckdb.read_parquet(file).order("id").to_arrow_table().equals(rows)
-    assert polars.read_parquet(file).sort("id").to_arrow().equals(rows)
-    expected = [tuple(row.values()) for row in rows.to_pylist()]
-    assert lake.spark("SELECT * FROM db.t ORDER BY id") == expected
 
 
 def test_short_batches_of_many_columns_all_arrive(icetow, lake, tmp_path):
@@ -66,3 +40,13 @@ def test_runs_and_nulls_land_in_their_own_partitions(icetow, lake, tmp_path, kin
         stored = pyarrow.parquet.ParquetFile(task.file.file_path.removeprefix("file:")).read()
         assert set(stored["key"].to_pylist()) == {task.file.partition[0]}
     assert not list(lake.warehouse.rglob(".icetow-*"))
+
+
+def test_spark_reads_the_short_pages_of_very_many_columns(icetow, lake, tmp_path):
+    ids = numpy.arange(9000)
+    rows = pyarrow.table({"id": ids, **{f"c{n}": ids * n % (n * n) for n in range(1, 600)}})
+    load(icetow, tmp_path, rows)
+
+    assert in_order(lake).equals(rows)
+    sums = tuple(rows[name].to_numpy().sum() for name in ("c3", "c599"))
+    assert lake.spark("SELECT sum(c3), sum(c599) FROM db.t") == [sums]

@@ -140,9 +140,11 @@ static ice_status move_or_check(void *context, size_t index, int worker, ice_err
     (void)worker;
     open_move *move = context;
     ice_runtime *runtime = move->w->replica->options.source->runtime;
+    int width = (int)((size_t)ice_runtime_cpus(runtime) / move->w->moves.count) + 1;
+
     return index == 0 ? move_file(move->w, move->work, &move->source, err)
                       : ice_parquet_check_pages(move->source.parquet, runtime,
-                                                ice_runtime_cpus(runtime), err);
+                                                ICE_MIN(width, ice_runtime_cpus(runtime)), err);
 }
 
 /* Pages are checked while the copy waits for the disk; nothing is committed until both are done. */
