@@ -148,6 +148,13 @@ ice_pool *ice_pool_new(int max_threads)
     return pool;
 }
 
+void ice_pool_allow(ice_pool *pool, int max_threads)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->max_threads = ICE_MAX(pool->max_threads, (size_t)max_threads);
+    pthread_mutex_unlock(&pool->lock);
+}
+
 void ice_pool_free(ice_pool *pool)
 {
     if (!pool)

@@ -8,6 +8,7 @@ typedef struct ice_pool ice_pool;
 
 /* NULL when memory runs out. */
 ice_pool *ice_pool_new(int max_threads);
+void ice_pool_allow(ice_pool *pool, int max_threads); /* never lowers the limit */
 void ice_pool_free(ice_pool *pool);
 
 ICE_RESULT ice_pool_run(ice_pool *pool, size_t count, int width, ice_task_fn task, void *context,

@@ -12,9 +12,11 @@
 #include "base/dues.h"
 #include "base/pool.h"
 #include "base/random.h"
+#include "base/uri.h"
 
 enum {
     DEFAULT_JOBS = 16,
+    DEFAULT_S3_JOBS = 64,
     MAX_JOBS = 1024,
     DEFAULT_MEMORY = 192 << 20,
     MIN_MEMORY = 16 << 20,
@@ -25,6 +27,7 @@ enum {
 struct ice_runtime {
     ice_session_options options; /* only its numbers and callbacks */
     int cpus;
+    int s3_jobs;
     ice_pool *pool;
     atomic_bool cancelled;
     atomic_int sharers; /* operations that run side by side, or 0 */
@@ -52,6 +55,7 @@ ice_status ice_runtime_new(ice_runtime **out, const ice_session_options *options
         return ice_error_set(err, ICE_INVALID, "memory must be at least %d MiB", MIN_MEMORY >> 20);
     if (given.bwlimit < 0)
         return ice_error_set(err, ICE_INVALID, "the bandwidth limit is negative");
+    int s3_jobs = given.jobs || given.bwlimit ? 0 : DEFAULT_S3_JOBS;
     given.jobs = given.jobs ? given.jobs : DEFAULT_JOBS;
     given.memory = given.memory ? given.memory : DEFAULT_MEMORY;
 
@@ -59,6 +63,7 @@ ice_status ice_runtime_new(ice_runtime **out, const ice_session_options *options
     ICE_CHECK_ALLOC(runtime);
     *runtime = (ice_runtime){
         .options = given,
+        .s3_jobs = s3_jobs,
         .cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1,
         .dues.lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -94,6 +99,20 @@ int ice_runtime_cpus(const ice_runtime *runtime)
 int ice_runtime_jobs(const ice_runtime *runtime)
 {
     return runtime->options.jobs;
+}
+
+static bool is_on_s3(const char *uri)
+{
+    ice_slice scheme = ice_uri_split(uri).scheme;
+    return scheme.len >= 2 && memcmp(scheme.data, "s3", 2) == 0;
+}
+
+int ice_runtime_jobs_between(ice_runtime *runtime, const char *uri, const char *other_uri)
+{
+    if (!runtime->s3_jobs || (!is_on_s3(uri) && !is_on_s3(other_uri)))
+        return runtime->options.jobs;
+    ice_pool_allow(runtime->pool, runtime->s3_jobs + runtime->cpus);
+    return runtime->s3_jobs;
 }
 
 typedef struct cancellable {

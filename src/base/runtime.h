@@ -16,6 +16,10 @@ void ice_runtime_free(ice_runtime *runtime);
 int ice_runtime_cpus(const ice_runtime *runtime);
 int ice_runtime_jobs(const ice_runtime *runtime);
 
+/* The width for copying or comparing files between two places, which holds little memory. By
+ * default it is larger for S3, where each request waits longest. */
+int ice_runtime_jobs_between(ice_runtime *runtime, const char *uri, const char *other_uri);
+
 /* `worker` is below the loop's width and no two running tasks of a loop share it, so it can
  * index scratch state. `err` is never NULL. */
 typedef ice_status (*ice_task_fn)(void *context, size_t index, int worker, ice_error *err);

@@ -71,6 +71,8 @@ typedef struct {
     int64_t started_ms;
     int64_t moved_ms;
     curl_off_t moved_bytes;
+    size_t body_offset;
+    ice_error body_error;
     bool stalled;
     bool too_long;
     char detail[CURL_ERROR_SIZE];
@@ -200,6 +202,26 @@ static size_t on_body(char *data, size_t size, size_t count, void *context)
     return response->body.failed ? 0 : len;
 }
 
+static size_t on_read(char *out, size_t size, size_t count, void *context)
+{
+    exchange *call = context;
+    const ice_http_request *request = call->request;
+    size_t len = ICE_MIN(size * count, request->body.len - call->body_offset);
+
+    call->body_error.status =
+        request->read_body(out, request->context, call->body_offset, len, &call->body_error);
+    call->body_offset += len;
+    return call->body_error.status == ICE_OK ? len : CURL_READFUNC_ABORT;
+}
+
+/* libcurl goes back to the start when a reused connection turns out to be dead. */
+static int on_seek(void *context, curl_off_t offset, int origin)
+{
+    (void)origin; /* always SEEK_SET */
+    ((exchange *)context)->body_offset = (size_t)offset;
+    return CURL_SEEKFUNC_OK;
+}
+
 /* Sleeping here is what holds an upload to the bandwidth limit. */
 static ice_status pay_for(exchange *call, size_t sent, ice_error *err)
 {
@@ -316,7 +338,14 @@ static bool set_options(exchange *call, struct curl_slist *headers)
         SET(NOBODY, 1L);
     else
         SET(CUSTOMREQUEST, request->method);
-    if (request->body.len || request->method[0] == 'P') {
+    if (request->read_body) {
+        SET(UPLOAD, 1L);
+        SET(INFILESIZE_LARGE, (curl_off_t)request->body.len);
+        SET(READFUNCTION, on_read);
+        SET(READDATA, call);
+        SET(SEEKFUNCTION, on_seek);
+        SET(SEEKDATA, call);
+    } else if (request->body.len || request->method[0] == 'P') {
         SET(POSTFIELDSIZE_LARGE, (curl_off_t)request->body.len);
         SET(POSTFIELDS, request->body.len ? (const char *)request->body.data : "");
     }
@@ -344,6 +373,8 @@ static ice_status explain(const exchange *call, CURLcode code, ice_error *err)
 
     if (call->response->body.failed || call->response->headers.failed)
         return ice_error_no_memory(err);
+    if (call->body_error.status != ICE_OK)
+        return ice_error_set(err, call->body_error.status, "%s", call->body_error.message);
     if (call->too_long)
         rc = ice_error_set(err, ICE_CORRUPT, "the reply is longer than it may be");
     else if (call->stalled)

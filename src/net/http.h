@@ -34,6 +34,8 @@ struct ice_http_request {
     const char *url;   /* already encoded; sent as it is, dot segments and all */
     ice_slice headers; /* built with ice_http_add_header() */
     ice_slice body;
+    /* Optional: supplies the body, of which only the length is then set. It may be asked twice. */
+    ice_status (*read_body)(void *out, void *context, size_t offset, size_t len, ice_error *err);
     size_t metered; /* this much of it goes through ice_runtime_transferred() as it is sent */
 
     /* Repeating it is harmless, so broken connections and ice_http_is_busy() are retried. Any other

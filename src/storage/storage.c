@@ -296,11 +296,21 @@ static ice_status stream_range(ice_output *output, ice_input *input, int64_t off
 {
     ice_status rc = ICE_OK;
     ice_runtime *runtime = output->store->runtime;
+    size_t wanted =
+        ICE_MIN(ice_runtime_step(runtime, input->store->backend->read_size), (size_t)len);
     /* Sized so that all transfers fit in a quarter of the budget. Waiting for a share instead
      * could deadlock, since the output may hold one or need one. */
-    size_t share = ice_budget_whole(runtime) / 4 / (size_t)ice_runtime_jobs(runtime);
-    size_t step = ICE_MIN(input->store->backend->read_size, ICE_MAX(share, (size_t)64 << 10));
-    step = ICE_MIN(ice_runtime_step(runtime, step), (size_t)len);
+    size_t fair = ice_budget_whole(runtime) / 4 /
+                  (size_t)ice_runtime_jobs_between(runtime, input->uri, output->uri);
+    size_t step = ICE_MIN(wanted, ICE_MAX(fair, (size_t)64 << 10));
+    /* Longer steps save round trips. They count twice, and so leave half of the budget. */
+    size_t share = 0;
+    for (; wanted > step && !share; wanted /= 2) {
+        if (ice_budget_try_acquire(runtime, 2 * wanted)) {
+            step = wanted;
+            share = 2 * wanted;
+        }
+    }
     uint8_t *buffer = malloc(step);
 
     ICE_TRY_ALLOC(buffer);
@@ -312,6 +322,7 @@ static ice_status stream_range(ice_output *output, ice_input *input, int64_t off
     }
 done:
     free(buffer);
+    ice_budget_release(runtime, share);
     return rc;
 }
 

@@ -324,6 +324,14 @@ def test_a_directory_bucket_is_refused_by_name(icetow, site):
     assert "directory buckets" in icetow(*create, code=1).err
 
 
+def test_a_commit_tries_exclusive_creation_without_a_scratch_object(icetow, lake, site, gateway):
+    lake.create("db.t", {"id": [1]})
+    icetow("migrate", "db.t", site / "db.t")
+    tried = [each.path for each in gateway.requests if each.headers["If-None-Match"]]
+    assert len(tried) == 2 and not any(each.method == "DELETE" for each in gateway.requests)
+    assert site.ids("db.t") == [1]
+
+
 def test_a_wrong_region_is_corrected(site, gateway):
     def answer(request):
         if "/kr-standard/s3/" not in request.headers["Authorization"]:

@@ -8,7 +8,8 @@
 
 enum {
     /* From here on, listing a remote folder takes fewer requests than asking for each file. */
-    FILES_WORTH_A_LISTING = 200
+    FILES_WORTH_A_LISTING = 200,
+    LEAST_DEEP_WIDTH = 12, /* for a remote table, whose readers mostly wait */
 };
 
 typedef struct worker_state {
@@ -132,7 +133,8 @@ ice_status ice_audit_files(ice_audit *audit, ice_error *err)
     size_t count = audit->reach.files.entries.count;
     int width = ice_table_read_width(audit->table);
     /* Decoding holds a row group's pages for each thread. */
-    width = audit->deep ? ICE_MIN(width, 2 * ice_runtime_cpus(runtime)) : width;
+    width = audit->deep ? ICE_MIN(width, ICE_MAX(2 * ice_runtime_cpus(runtime), LEAST_DEEP_WIDTH))
+                        : width;
     file_pass pass = {audit, .workers = calloc((size_t)width, sizeof(worker_state))};
     ice_status rc;
 

@@ -122,6 +122,7 @@ static ice_status run_stages(ice_migration *m, ice_error *err)
 {
     ice_runtime *runtime = m->source->runtime;
     int jobs = ice_runtime_jobs(runtime);
+    int copies = ice_runtime_jobs_between(runtime, m->source->meta->location, m->paths.location);
     /* Parsed JSON takes kilobytes for each snapshot, and each logged file has about as many. */
     size_t parsed = (m->source->meta->snapshot_count + 16) * 8192;
     size_t fitting = ice_budget_total(runtime) / 2 / parsed;
@@ -130,9 +131,10 @@ static ice_status run_stages(ice_migration *m, ice_error *err)
                                 : 1U << ICE_KIND_DATA | 1U << ICE_KIND_EQUALITY_DELETES |
                                       1U << ICE_KIND_STATISTICS;
 
-    ICE_CHECK(run_stage(m, "copying", plain | 1U << ICE_KIND_POSITION_DELETES, jobs, err));
+    ICE_CHECK(run_stage(m, "copying", plain, copies, err));
+    ICE_CHECK(run_stage(m, "writing delete files", 1U << ICE_KIND_POSITION_DELETES, jobs, err));
     ICE_CHECK(run_stage(m, "writing manifests", 1U << ICE_KIND_MANIFEST, jobs, err));
-    ICE_CHECK(run_stage(m, "writing manifest lists", 1U << ICE_KIND_MANIFEST_LIST, jobs, err));
+    ICE_CHECK(run_stage(m, "writing manifest lists", 1U << ICE_KIND_MANIFEST_LIST, copies, err));
     return run_stage(m, "writing the metadata log", 1U << ICE_KIND_METADATA,
                      (int)ICE_MIN(ICE_MIN(fitting + 1, useful), (size_t)jobs), err);
 }

@@ -59,6 +59,8 @@ static void client_free(ice_s3_client *client)
 {
     if (!client)
         return;
+    ice_s3_forget_witness(client);
+    sem_destroy(&client->part_places);
     ice_http_free(client->http);
     ice_aws_free(client->aws);
     json_object_put(client->vended);
@@ -240,6 +242,7 @@ static ice_status client_new(ice_s3_client **out, const ice_storage_settings *se
     ICE_CHECK_ALLOC(client);
     *client = (ice_s3_client){
         .settings = settings, .vended = json_object_get(vended), .lock = PTHREAD_MUTEX_INITIALIZER};
+    sem_init(&client->part_places, 0, (unsigned)ice_runtime_jobs(settings->runtime));
     ICE_TRY_ALLOC(client->bucket = ice_arena_copy(&client->arena, bucket.data, bucket.len));
     ICE_TRY_ALLOC(client->first_uri = ice_arena_strdup(&client->arena, uri));
 

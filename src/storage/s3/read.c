@@ -4,7 +4,7 @@
 
 enum {
     TAIL_BYTES = 256 << 10, /* holds most Parquet footers, and the whole of a small file */
-    RANGE_BYTES = 8 << 20,
+    RANGE_BYTES = 4 << 20,
     WHOLE_READ_ATTEMPTS = 3,
 };
 

@@ -5,7 +5,8 @@
 #include <stdio.h>
 
 enum {
-    MAX_XML_BYTES = 64 << 20
+    MAX_XML_BYTES = 64 << 20,
+    HASHED_STEP_BYTES = 128 << 10, /* stays in the processor's cache */
 };
 
 typedef struct {
@@ -193,15 +194,37 @@ static ice_status judge(const ice_s3_call *call, ice_s3_client *client, ice_erro
     return rc;
 }
 
-static ice_status add_digest(uint8_t *md5, ice_s3_call *call, ice_error *err)
+static ice_status read_body(void *out, void *context, size_t offset, size_t len, ice_error *err)
 {
-    uint8_t text[32];
+    const ice_s3_call *call = ((exchange *)context)->call;
+    return ice_input_read(out, call->input, call->input_offset + (int64_t)offset, len, err);
+}
 
-    if (!EVP_Digest(call->body.data, call->body.len, md5, NULL, EVP_md5(), NULL))
-        return ice_error_set(err, ICE_UNSUPPORTED, "OpenSSL gives no MD5 to checksum uploads with");
-    EVP_EncodeBlock(text, md5, ICE_S3_MD5_BYTES);
+static ice_status add_digest(exchange *current, ice_error *err)
+{
+    ice_s3_call *call = current->call;
+    size_t step = call->input ? HASHED_STEP_BYTES : call->body.len;
+    uint8_t *buffer = call->input ? malloc(step) : NULL;
+    ice_s3_hasher hasher = {0};
+    uint8_t text[32];
+    ice_status rc = ICE_OK;
+
+    ICE_TRY_ALLOC(buffer || !call->input);
+    if (!ice_s3_hasher_start(&hasher, ICE_S3_MD5))
+        ICE_FAIL(ICE_UNSUPPORTED, "OpenSSL gives no MD5 to checksum uploads with");
+    for (size_t at = 0; at < call->body.len; at += step) {
+        ice_slice piece = {buffer ? buffer : call->body.data, ICE_MIN(step, call->body.len - at)};
+        if (buffer)
+            ICE_TRY(read_body(buffer, current, at, piece.len, err));
+        ICE_TRY_ALLOC(ice_s3_hasher_add(&hasher, piece));
+    }
+    ICE_TRY_ALLOC(ice_s3_hasher_finish(&current->sent, &hasher));
+    EVP_EncodeBlock(text, current->sent.bytes, ICE_S3_MD5_BYTES);
     ice_http_add_header(&call->headers, "Content-MD5", "%s", (const char *)text);
-    return ICE_OK;
+done:
+    ice_s3_hasher_clear(&hasher);
+    free(buffer);
+    return rc;
 }
 
 ice_status ice_s3_send(ice_s3_call *call, ice_s3_client *client, ice_error *err)
@@ -216,7 +239,7 @@ ice_status ice_s3_send(ice_s3_call *call, ice_s3_client *client, ice_error *err)
     if (call->key && !*call->key) /* the request would address the bucket itself */
         return ice_error_set(err, ICE_NO_FILE, "it is a bucket, not an object");
     if (call->body.len)
-        ICE_CHECK(add_digest(current.sent.bytes, call, err));
+        ICE_CHECK(add_digest(&current, err));
     if (ice_aws_flag(client->aws, "s3.requester-pays", "requester.pays.enabled", false))
         ice_http_add_header(&call->headers, "x-amz-request-payer", "requester");
     for (int round = 0; round == 0 || (round <= MAX_ADAPTATIONS && adapt(&current)); round++) {
@@ -230,6 +253,7 @@ ice_status ice_s3_send(ice_s3_call *call, ice_s3_client *client, ice_error *err)
                                     .url = ice_buf_text(&url),
                                     .headers = ice_buf_slice(&call->headers),
                                     .body = call->body,
+                                    .read_body = call->input ? read_body : NULL,
                                     .metered = round == 0 ? call->metered : 0,
                                     .idempotent = true,
                                     .into = call->into,

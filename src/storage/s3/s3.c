@@ -203,6 +203,7 @@ static ice_status remove_with(ice_s3_client *client, const char *const *uris, si
 {
     ice_status first = ICE_OK;
 
+    ice_s3_forget_witness(client);
     if (count > 1 && !client->deletes_singly) {
         ice_status rc = delete_batch(client, uris, count, failed, err);
         if (rc != ICE_OK && !client->deletes_singly)
@@ -318,7 +319,7 @@ const ice_storage_backend ice_s3_backend = {
     .write = ice_s3_write,
     .commit = ice_s3_commit,
     .close_output = ice_s3_close_output,
-    .read_size = ICE_S3_PART_BYTES,
+    .read_size = 16 << 20,
     .read_all = ice_s3_read_all,
     .copy = ice_s3_copy,
     .rely = ice_s3_rely,

@@ -3,6 +3,7 @@
 #define ICE_STORAGE_S3_S3_H
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 
 #include "net/aws/aws.h"
@@ -35,9 +36,12 @@ typedef struct ice_s3_client {
     _Atomic int64_t usual_part_bytes;
 
     atomic_int open_outputs;
+    sem_t part_places;         /* for parts of local files, which the budget does not limit */
     atomic_size_t early_bytes; /* that its verifiers hold */
     pthread_mutex_t lock;      /* guards the rest */
     char region[64];
+    char *witness_key;              /* a small object that we have just created, or NULL */
+    ice_buf witness;                /* its bytes */
     ICE_VEC(uint8_t *) spare_parts; /* buffers of ICE_S3_PART_BYTES, kept while outputs are open */
 } ice_s3_client;
 
@@ -58,7 +62,9 @@ typedef struct ice_s3_call {
     const char *key; /* NULL for the bucket */
     ice_buf query;   /* encoded, without the `?` */
     ice_buf headers;
-    ice_slice body; /* sent with its MD5, which the server checks */
+    ice_slice body;   /* sent with its MD5, which the server checks */
+    ice_input *input; /* if set, the body lies there, and only its length is given above */
+    int64_t input_offset;
     size_t metered; /* of the body, as in ice_http_request */
     void *into;
     size_t limit;
@@ -122,6 +128,13 @@ void ice_s3_verifier_close(ice_s3_source *source);
 
 /* A HEAD request, whose reply stays in `call`. *size is the Content-Length. */
 ICE_RESULT ice_s3_head(int64_t *size, ice_s3_call *call, ice_s3_client *client, ice_error *err);
+
+/* Says that this new object has been stored; and that it may be gone. */
+void ice_s3_note_witness(ice_s3_client *client, const char *key, ice_slice bytes);
+void ice_s3_forget_witness(ice_s3_client *client);
+
+/* ICE_UNSUPPORTED unless the store honours If-None-Match. It may try that beside `uri`. */
+ICE_RESULT ice_s3_check_exclusive_support(ice_s3_client *client, const char *uri, ice_error *err);
 
 ICE_RESULT ice_s3_delete_key(ice_s3_client *client, const char *key, ice_error *err);
 ICE_RESULT ice_s3_abort_upload(ice_s3_client *client, const char *key, const char *upload_id,

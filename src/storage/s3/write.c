@@ -185,7 +185,9 @@ static ice_status send_part(void *context, size_t index, int worker, ice_error *
     part_run *run = context;
     upload *up = run->output->state;
     ice_runtime *runtime = run->output->store->runtime;
-    size_t share = run->input && !run->on_server ? up->part_bytes : 0;
+    /* A local file is cheaper to read twice, for its MD5 and to send it, than to hold. */
+    bool is_local = run->input && run->input->store->backend == &ice_local_backend;
+    size_t share = run->input && !run->on_server && !is_local ? up->part_bytes : 0;
     ice_s3_call call = {.method = "PUT", .key = up->key};
     uint8_t *buffer = NULL;
     ice_status rc;
@@ -195,11 +197,13 @@ static ice_status send_part(void *context, size_t index, int worker, ice_error *
         ICE_TRY(read_part(&buffer, &index, run, err));
     size_t skip = index * up->part_bytes;
     size_t len = ICE_MIN(run->len - skip, up->part_bytes);
-    if (share) {
+    int64_t offset = run->offset + (int64_t)skip;
+    if (share || is_local) {
         call.body = (ice_slice){buffer, len};
+        call.input = is_local ? run->input : NULL;
+        call.input_offset = offset;
         call.metered = len;
     } else if (run->input) {
-        int64_t offset = run->offset + (int64_t)skip;
         call.answer = "CopyPartResult";
         add_copy_source(&call.headers, run->input);
         ice_http_add_header(&call.headers, "x-amz-copy-source-range", "bytes=%" PRId64 "-%" PRId64,
@@ -211,7 +215,11 @@ static ice_status send_part(void *context, size_t index, int worker, ice_error *
     ice_buf_printf(&call.query, "partNumber=%zu", run->first_part + index + 1);
     ice_http_add_parameter(&call.query, '&', "uploadId", up->upload_id);
     ice_s3_add_headers(&call, &up->client->key_headers);
+    while (is_local && sem_wait(&up->client->part_places) != 0)
+        continue; /* a signal came */
     rc = ice_s3_send(&call, up->client, err);
+    if (is_local)
+        sem_post(&up->client->part_places);
     ICE_TRY(run->on_server ? explain_copy(rc, err) : rc);
 
     const char *etag =
@@ -369,41 +377,6 @@ ice_status ice_s3_copy(bool *handled, ice_output *output, ice_input *input, int6
     return read_into_pending(output, input, offset, left, err);
 }
 
-static ice_status put_if_absent(ice_s3_client *client, const char *key, ice_error *err)
-{
-    ice_s3_call call = {.method = "PUT", .key = key};
-    ice_http_add_header(&call.headers, "If-None-Match", "*");
-    ice_s3_add_headers(&call, &client->create_headers);
-    ice_status rc = ice_s3_send(&call, client, err);
-    ice_s3_call_clear(&call);
-    return rc;
-}
-
-/* Some stores ignore If-None-Match and overwrite, so it is tried once on a scratch object. */
-static ice_status check_exclusive_support(ice_output *output, ice_error *err)
-{
-    ice_s3_client *client = ((upload *)output->state)->client;
-
-    if (client->exclusive_support == 0) {
-        char *scratch = ice_storage_temporary_name(output->uri);
-        ICE_CHECK_ALLOC(scratch);
-        ice_status rc = put_if_absent(client, ice_s3_key(scratch), err);
-        if (rc == ICE_OK || rc == ICE_EXISTS) {
-            rc = put_if_absent(client, ice_s3_key(scratch), err);
-            if (ice_s3_delete_key(client, ice_s3_key(scratch), NULL) != ICE_OK)
-                ice_warn(output->store->runtime, "could not remove the empty %s", scratch);
-        }
-        free(scratch);
-        if (rc != ICE_OK && rc != ICE_EXISTS && rc != ICE_UNSUPPORTED)
-            return rc;
-        client->exclusive_support = rc == ICE_EXISTS ? 1 : -1;
-    }
-    if (client->exclusive_support < 0)
-        return ice_error_set(err, ICE_UNSUPPORTED,
-                             "this store cannot create an object only if it is absent");
-    return ICE_OK;
-}
-
 static ice_status put_object(ice_s3_call *call, upload *up, ice_error *err)
 {
     call->method = "PUT";
@@ -481,7 +454,7 @@ ice_status ice_s3_commit(ice_output *output, ice_error *err)
     ice_status rc;
 
     if (output->mode == ICE_WRITE_EXCLUSIVE) {
-        ICE_TRY(check_exclusive_support(output, err));
+        ICE_TRY(ice_s3_check_exclusive_support(up->client, output->uri, err));
         ice_http_add_header(&call.headers, "If-None-Match", "*");
     }
     if (up->upload_id || up->pending.len > up->part_bytes) {
@@ -489,6 +462,8 @@ ice_status ice_s3_commit(ice_output *output, ice_error *err)
         rc = complete_upload(&call, up, err);
     } else {
         rc = put_object(&call, up, err);
+        if (rc == ICE_OK && output->mode == ICE_WRITE_FRESH && !up->whole_copy.len)
+            ice_s3_note_witness(up->client, up->key, ice_buf_slice(&up->pending));
     }
     if (rc == ICE_EXISTS)
         ICE_FAIL(ICE_EXISTS, "the object already exists");
