@@ -5,9 +5,10 @@ import platform
 import shutil
 import stat
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from support.command import Icetow
-from support.conda import conda_path
+from support.conda import conda_path, conda_program
 from support.programs import run
 from support.tools import ROOT
 
@@ -15,15 +16,17 @@ USER_ID = 4242  # as in nss_directory.c
 
 
 def _add_shells(root: Path) -> None:
-    """Static ones, so that no newer C library comes in with them."""
-    downloads = root / "downloads"
-    downloads.mkdir()
-    run("apt-get", "download", "bash-static", "busybox-static", cwd=downloads)
-    for package in list(downloads.iterdir()):
-        run("dpkg-deb", "--extract", package, root)
-    (root / "bin/bash-static").rename(root / "bin/bash")
-    for name in ("sh", "env", "readlink"):
+    """No newer C library comes with these: conda-forge builds for 2.17, and busybox is static."""
+    with TemporaryDirectory() as downloads:
+        run("apt-get", "download", "busybox-static", cwd=downloads)
+        run("dpkg-deb", "--extract", *Path(downloads).iterdir(), root)
+    for name in ("env", "readlink"):
         (root / "bin" / name).symlink_to("busybox")
+    bash = conda_program("bash=5.2", "bash")
+    shutil.copy(bash, root / "bin")
+    (root / "bin/sh").symlink_to("bash")
+    for name in ("libreadline.so.8", "libtinfo.so.6"):
+        shutil.copy(bash.parents[1] / "lib" / name, root / "lib64")
 
 
 def make_old_root(root: Path) -> None:
