@@ -34,7 +34,7 @@ public class MakeHistory {
             for (int i = 0; i < filesEach; i++) {
                 String partition = "day=" + (commit * 100 / commits);
                 String uri = args[0] + "/data/" + partition + "/" + UUID.randomUUID() + ".parquet";
-                Path path = Path.of(uri.substring("file://".length()));
+                Path path = Path.of(uri.substring("file:".length()));
                 if (first == null) {
                     Files.createDirectories(path.getParent());
                     first = Files.write(path, content);

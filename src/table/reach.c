@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/uri.h"
+#include "table/by_size.h"
 
 typedef struct walk {
     const ice_table *table;
@@ -99,6 +100,11 @@ static ice_status reach_manifest(walk *w, const ice_manifest_file *row, ice_erro
     return ICE_OK;
 }
 
+void ice_reach_pass_over(void *context, const char *path, const ice_error *err)
+{
+    (void)context, (void)path, (void)err;
+}
+
 static ice_status excuse(walk *w, ice_status rc, const char *path, const ice_error *err)
 {
     if ((rc != ICE_NO_FILE && rc != ICE_CORRUPT) || !w->options->on_unreadable)
@@ -152,6 +158,11 @@ done:
     return rc;
 }
 
+static int64_t manifest_length(void *context, size_t index)
+{
+    return ((const walk *)context)->to_open.items[index]->length;
+}
+
 static ice_status walk_manifest(void *context, size_t index, int worker, ice_error *err)
 {
     (void)worker;
@@ -187,7 +198,8 @@ ice_status ice_reach_walk(ice_reach *out, const ice_table *table, const ice_reac
         ICE_TRY_ALLOC(ICE_VEC_PUSH(&w.snapshots, snapshot));
     }
     ICE_TRY(ice_parallel_for(table->runtime, w.snapshots.count, width, walk_snapshot, &w, err));
-    ICE_TRY(ice_parallel_for(table->runtime, w.to_open.count, width, walk_manifest, &w, err));
+    ICE_TRY(ice_parallel_by_size(table->runtime, w.to_open.count, width, manifest_length,
+                                 walk_manifest, &w, err));
 done:
     ICE_VEC_CLEAR(&w.snapshots);
     ICE_VEC_CLEAR(&w.to_open);

@@ -43,12 +43,15 @@ typedef struct ice_reach_options {
     bool (*wants_snapshot)(void *context, const ice_snapshot *snapshot);
     /* Optional: which manifests to open. The others are reached, but not their files. */
     bool (*wants_manifest)(void *context, const ice_manifest_file *manifest);
-    /* Optional: hears of a manifest or list that can't be read, and the walk goes on. Only for
-     * reports: such a walk is incomplete, and must never decide a deletion. */
+    /* Optional: hears of a manifest or list that can't be read, and the walk goes on. Such a walk
+     * is incomplete, and must never decide that a file is not needed. */
     void (*on_unreadable)(void *context, const char *path, const ice_error *err);
     void *context;       /* callbacks run one at a time */
     bool all_statistics; /* even those of snapshots that are not wanted */
 } ice_reach_options;
+
+/* An `on_unreadable` that does nothing. */
+void ice_reach_pass_over(void *context, const char *path, const ice_error *err);
 
 /* Adds what `table->meta` reaches through live entries. `options` may be NULL. Manifests that
  * `out` already has are not read again. */

@@ -65,6 +65,21 @@ def test_the_guide_to_loading(icetow, s3_server):
     assert history == ["replace", "overwrite"]
 
 
+def test_the_guide_to_migrating(icetow, new_lake):
+    old, new = new_lake(), new_lake()
+    icetow.add_catalog("old", old.properties)
+    icetow.add_catalog("new", new.properties)
+    icetow(
+        "sql",
+        input="""CREATE TABLE old.demo.orders (id bigint, name string, amount int, dt string)
+            USING iceberg PARTITIONED BY (dt);
+        INSERT INTO old.demo.orders VALUES (1, 'alice', 10, '2026-06-29');""",
+    )
+    follow(icetow, "migrating.md")
+    for name in ("old.demo.orders", "new.demo.orders", "new.demo.moved", "new.demo.revived"):
+        assert icetow("scan", name, "--format=csv").out.count("2026") == 2
+
+
 def run_unit(icetow, name):
     """As systemd would start it."""
     text = (UNITS / f"icetow-{name}.service").read_text().replace("%h", str(icetow.home))

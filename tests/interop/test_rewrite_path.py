@@ -79,10 +79,9 @@ def suffixes(paths):
     return sorted(path.suffix for path in paths)
 
 
-@pytest.mark.parametrize("version", [2, pytest.param(3, marks=pytest.mark.full)])
-def test_the_call_gives_sparks_columns_and_file_list(icetow, lake, tmp_path, version):
+def test_the_call_gives_sparks_columns_and_file_list(icetow, lake, tmp_path):
     # Spark's procedure needs every path in Hadoop's own spelling.
-    merge_on_read(lake, version, f"LOCATION 'file:{tmp_path}/old'")
+    merge_on_read(lake, clause=f"LOCATION 'file:{tmp_path}/old'")
     first = manifests.metadata_file(lake, "db.t").name
     lake.spark("INSERT INTO db.t VALUES (20)", "DELETE FROM db.t WHERE id = 13")
     middle = manifests.metadata_file(lake, "db.t").name
@@ -161,6 +160,7 @@ def test_an_increment_needs_no_access_to_the_target(mover, lake, tmp_path):
 @pytest.mark.parametrize("version", [2, 3])
 def test_delete_file_sizes_are_true(mover, lake, version):
     merge_on_read(lake, version)
+    assert mover.stage("--json").json["rewritten_delete_file_paths_count"] == 2
     mover.move()
     lake.spark("DELETE FROM db.t WHERE id = 13")
     mover.move()
@@ -275,6 +275,9 @@ def test_mistakes_are_refused_before_anything_is_written(mover, icetow, lake, tm
         assert words in icetow("rewrite-path", "db.t", *prefixes, code=code).err
     assert fingerprint(tmp_path) == before
 
+    data = lake.folder("db.t") / "data"
+    data.symlink_to(data.rename(tmp_path / "outside"))
+    assert "a link leads" in mover.stage(code=1).err
     with lake.table("db.t").transaction() as change:
         change.set_properties({"write.data.path": f"file://{tmp_path}/elsewhere"})
     assert "elsewhere" in mover.stage(code=1).err

@@ -241,6 +241,19 @@ def test_following_ends_at_what_will_not_pass(icetow, lake, target, migrate):
     assert (9,) in target.rows("db.t")
 
 
+def test_a_rest_catalog_is_caught_up_in_one_commit_with_one_warning(icetow, new_site):
+    source, target = new_site("sql", on_s3=True), new_site("rest")
+    name = source.new_table([1])
+    warnings = []
+    for commits in (0, 2, 1):
+        for _ in range(commits):
+            source.load(name, [2])
+        warnings.append("not by time" in icetow("migrate", source / name, target / name).err)
+    assert warnings == [False, True, False]
+    assert target.ids(name) == [1, 2, 2, 2]
+    icetow("verify", source / name, target / name, "--history")
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("kind", ["sql", "rest"])
 def test_following_holds_on_to_nothing(icetow, new_site, kind):

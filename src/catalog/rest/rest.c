@@ -448,6 +448,18 @@ done:
     return rc;
 }
 
+/* The entries of `meta`'s snapshot log for snapshots that `base` does not have. */
+static size_t count_newly_logged(const ice_metadata *meta, const ice_metadata *base)
+{
+    const json_object *log = ice_json_get(meta->json, "snapshot-log");
+    size_t count = 0;
+
+    for (size_t i = 0; i < ice_json_length(log); i++)
+        count += !ice_metadata_snapshot(base,
+                                        ice_json_int(ice_json_at(log, i), "snapshot-id", ICE_NONE));
+    return count;
+}
+
 static ice_status rest_publish(ice_catalog *catalog, ice_ident table, const ice_table_state *base,
                                const ice_metadata *meta, ice_error *err)
 {
@@ -459,8 +471,7 @@ static ice_status rest_publish(ice_catalog *catalog, ice_ident table, const ice_
     if (ice_json_length(change.updates) == 0)
         goto done;
     ICE_TRY(rest_commit(&after, catalog, table, base, &change, err));
-    if (ice_json_length(ice_json_get(after.meta->json, "snapshot-log")) <
-        ice_json_length(ice_json_get(meta->json, "snapshot-log")))
+    if (count_newly_logged(after.meta, base->meta) < count_newly_logged(meta, base->meta))
         ice_warn(catalog->runtime,
                  "%s.%s.%s: a REST catalog logs only the last snapshot of each update, so read "
                  "the others by id, not by time",

@@ -1,6 +1,7 @@
 /* A cluster only carries bytes: each source is checked here before, and each copy after. What it
  * leaves undone stays due, for this process. */
 #include "ops/copy/engine.h"
+#include "ops/migrate/confinement.h"
 #include "ops/migrate/migration.h"
 
 typedef struct delegation {
@@ -17,6 +18,8 @@ static ice_status check_file(int64_t *size, ice_storage *storage, const char *ur
     ice_transfer_source opened = {0};
 
     ice_status rc = ice_transfer_open(&opened, storage, uri, &facts, err);
+    if (rc == ICE_OK && !opened.parquet)
+        rc = ice_check_is_table_file(opened.input, err);
     if (rc == ICE_OK)
         *size = ice_input_size(opened.input);
     ice_transfer_close(&opened);

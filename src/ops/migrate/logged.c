@@ -16,6 +16,12 @@ done:
     return rc;
 }
 
+static bool was_tried_before(const ice_migration *m, const ice_migrated_file *file)
+{
+    return m->target && ice_metadata_file_version(file->target) <
+                            ice_metadata_file_version(m->target->state.metadata_location);
+}
+
 ice_status ice_migration_write_logged(ice_migrated_file *file, const ice_migration *m,
                                       ice_error *err)
 {
@@ -29,8 +35,9 @@ ice_status ice_migration_write_logged(ice_migrated_file *file, const ice_migrati
     rc = load_logged(&meta, m, file->source->path, err);
     /* The history lives in the current file, so nothing is lost with an older one. */
     if (rc == ICE_NO_FILE || rc == ICE_CORRUPT) {
-        ice_warn(m->source->runtime, "%s is %s, and is left out of the metadata log",
-                 file->source->path, rc == ICE_NO_FILE ? "missing" : "damaged");
+        if (!was_tried_before(m, file))
+            ice_warn(m->source->runtime, "%s is %s, and is left out of the metadata log",
+                     file->source->path, rc == ICE_NO_FILE ? "missing" : "damaged");
         file->is_gone = true;
         rc = ICE_OK;
         goto done;

@@ -3,6 +3,7 @@
 #include "base/uri.h"
 #include "ops/migrate/confinement.h"
 #include "ops/migrate/migration.h"
+#include "table/by_size.h"
 
 typedef struct stage {
     ice_migration *m;
@@ -94,6 +95,13 @@ static int largest_first(const void *a, const void *b)
     return (x < y) - (x > y);
 }
 
+/* The stored manifest, and the new one in a buffer that grows by doubling. */
+static int64_t rewriting_memory(void *context, size_t index)
+{
+    int64_t size = ((const stage *)context)->files.items[index]->size;
+    return 3 * ICE_MIN(ICE_MAX(size, 0), (int64_t)ICE_MANIFEST_MAX_BYTES);
+}
+
 static ice_status run_stage(ice_migration *m, const char *phase, unsigned kinds, int width,
                             ice_error *err)
 {
@@ -111,7 +119,11 @@ static ice_status run_stage(ice_migration *m, const char *phase, unsigned kinds,
     }
     ICE_VEC_SORT(&s.files, largest_first);
     ice_progress_begin(runtime, phase, (int64_t)s.files.count, bytes);
-    rc = ice_parallel_for(runtime, s.files.count, width, move_file, &s, err);
+    if (kinds == 1U << ICE_KIND_MANIFEST)
+        rc = ice_parallel_by_size(runtime, s.files.count, width, rewriting_memory, move_file, &s,
+                                  err);
+    else
+        rc = ice_parallel_for(runtime, s.files.count, width, move_file, &s, err);
     ice_progress_end(runtime);
 done:
     ICE_VEC_CLEAR(&s.files);

@@ -8,6 +8,7 @@
 #include "base/uri.h"
 #include "ops/age.h"
 #include "ops/owner.h"
+#include "table/ownership.h"
 
 #define RECORDS_FOLDER "metadata/icetow-dropped"
 #define OF_SNAPSHOTS ".snapshots.json"
@@ -101,6 +102,7 @@ static ice_status write_record(const ice_table *target, const ice_metadata *afte
     const char *uri = ice_arena_printf(&arena, "%s/%s%s", folder, ice_uuid_random().text,
                                        count ? OF_SNAPSHOTS : OF_LOG_ONLY);
     ICE_TRY_ALLOC(uri);
+    ICE_TRY(ice_table_check_owns(target, uri, err));
     ICE_TRY(ice_storage_write(target->storage, uri, ICE_WRITE_FRESH, ice_slice_of(text), err));
     ICE_TRY(ice_storage_flush(target->storage, err));
 done:
@@ -163,12 +165,6 @@ static bool is_unneeded(void *context, const ice_manifest_file *manifest)
     return ice_reach_find(&needed, context, manifest->path, NULL) != ICE_OK || !needed;
 }
 
-/* An interrupted pruning has taken it. Its files are then not found, and so not deleted. */
-static void pass_over(void *context, const char *path, const ice_error *err)
-{
-    (void)context, (void)path, (void)err;
-}
-
 static int contents_first(const void *a, const void *b)
 {
     return (int)((const ice_sweep_file *)a)->kind - (int)((const ice_sweep_file *)b)->kind;
@@ -177,8 +173,10 @@ static int contents_first(const void *a, const void *b)
 static ice_status choose_files(ice_pruning *self, ice_error *err)
 {
     ice_sweep *sweep = &self->sweep;
-    const ice_reach_options options = {
-        .wants_manifest = is_unneeded, .on_unreadable = pass_over, .context = &sweep->needed};
+    /* An interrupted pruning may have taken lists and manifests. */
+    const ice_reach_options options = {.wants_manifest = is_unneeded,
+                                       .on_unreadable = ice_reach_pass_over,
+                                       .context = &sweep->needed};
 
     for (size_t i = 0; i < self->records.count; i++)
         ICE_CHECK(walk_record(&self->dropped, sweep->table, self->records.items[i], &options, err));
@@ -210,6 +208,7 @@ ice_status ice_pruning_plan(ice_pruning *out, const ice_table *target, int64_t a
     ICE_TRY(ice_storage_list(target->storage, folder, false, sort_record, &found, err));
     if (!out->records.count)
         goto done;
+    ICE_TRY(ice_table_check_owns(target, out->records.items[0], err));
     /* The table as it was before the listing: what has left it since has no record there. */
     ICE_TRY(ice_reach_walk(&sweep->needed, target, NULL, err));
     ICE_TRY(ice_reach_check_certain(&sweep->needed, err));

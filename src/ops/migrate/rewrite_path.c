@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "base/uri.h"
+#include "ops/migrate/confinement.h"
 #include "ops/migrate/migration.h"
 #include "ops/plan.h"
 #include "ops/report.h"
@@ -173,12 +174,6 @@ static bool is_new_manifest(void *context, const ice_manifest_file *manifest)
     return !is_from_start(context, manifest);
 }
 
-/* Its files are then listed again, which costs the copier a look at each. */
-static void pass_over(void *context, const char *path, const ice_error *err)
-{
-    (void)context, (void)path, (void)err;
-}
-
 /* An earlier run's manifests and delete files count at the size that they have at the target. One
  * that is not found there is staged again. */
 static ice_status mark_copied(void *context, size_t index, int worker, ice_error *err)
@@ -233,7 +228,8 @@ static ice_status walk_new_files(rewrite_plan *self, bool every_manifest, ice_ta
 static ice_status survey(rewrite_plan *self, ice_error *err)
 {
     const ice_migration *m = &self->migration;
-    const ice_reach_options leniently = {.on_unreadable = pass_over};
+    /* Files that expiry hides are listed again, which costs the copier a look at each. */
+    const ice_reach_options leniently = {.on_unreadable = ice_reach_pass_over};
     ice_error failure;
 
     if (!self->start)
@@ -277,7 +273,8 @@ static ice_status put_line(ice_buf *out, const char *from, const char *to, ice_e
     return ice_buf_check(out, err);
 }
 
-/* Without an output, only checks that each line can be written. */
+/* Without an output, only checks that each line can be written, and that no link leads it astray.
+ */
 static ice_status write_lines(ice_output *output, const rewrite_plan *self, ice_error *err)
 {
     ice_status rc;
@@ -292,6 +289,8 @@ static ice_status write_lines(ice_output *output, const rewrite_plan *self, ice_
             continue;
         ice_arena_reset(&scratch);
         ICE_TRY(ice_migration_target(&target, &scratch, m, file, err));
+        if (!output)
+            ICE_TRY(ice_path_map_check_links(&m->paths, file->source->path, target, err));
         ICE_TRY(put_line(&lines,
                          ice_kind_is_plain(file->source->kind)
                              ? ice_table_resolve(&scratch, m->source, file->source->path)
