@@ -14,6 +14,7 @@ static bool replay(const fuzz_target *target)
     ice_error err;
 
     target->make_seeds(&seeds);
+    REQUIRE(seeds.inputs.count > 0);
     for (size_t i = 0; i < seeds.inputs.count; i++) {
         if (fuzz_run(target, seeds.inputs.items[i], &err) != ICE_OK) {
             printf("%s refuses its seed %zu: %s\n", target->name, i, err.message);
