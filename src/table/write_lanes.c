@@ -179,7 +179,7 @@ static partition *occupy(lane *chosen, partition *to)
 /* The lane counts as its last owner's until those rows are in the file. */
 static ice_status evict(outlet *out, ice_error *err)
 {
-    ICE_CHECK(ice_stash_drain(&out->lanes->stash, &out->to->pile, encode_batch, out, err));
+    ICE_CHECK(ice_stash_drain(&out->lanes->stash, &out->to->pile, false, encode_batch, out, err));
     ICE_CHECK(end_group(out, false, err));
     pthread_mutex_lock(&out->lanes->lock);
     bool last = out->to->had_its_turn = --out->to->lane_count == 0;
@@ -277,6 +277,7 @@ static ice_status find_partition(partition **out, ice_lanes *self, const ice_par
 static ice_status add_group(ice_lanes *self, ice_codecs *codecs, const ice_batch *batch,
                             const ice_partition_rows *group, size_t row_bytes, ice_error *err)
 {
+    bool most = group->count * 2 > batch->length;
     partition *evicted = NULL;
     partition *to = NULL;
     lane *chosen = NULL;
@@ -284,7 +285,6 @@ static ice_status add_group(ice_lanes *self, ice_codecs *codecs, const ice_batch
     pthread_mutex_lock(&self->lock);
     ice_status rc = find_partition(&to, self, group, err);
     if (rc == ICE_OK) {
-        bool most = group->count * 2 > batch->length;
         to->last_batch = self->batches;
         to->bytes_waiting += group->count * row_bytes;
         /* Scattered rows gather first: an encoder's dictionaries leave the cache between visits. */
@@ -303,7 +303,7 @@ static ice_status add_group(ice_lanes *self, ice_codecs *codecs, const ice_batch
     if (evicted)
         ICE_CHECK(evict(&(outlet){self, evicted, chosen->encoder, codecs}, err));
     outlet out = {self, to, chosen->encoder, codecs};
-    ICE_CHECK(ice_stash_drain(&self->stash, &to->pile, encode_batch, &out, err));
+    ICE_CHECK(ice_stash_drain(&self->stash, &to->pile, !most, encode_batch, &out, err));
     ICE_CHECK(encode(&out, batch, group->rows, group->count, err));
     release(self, chosen);
     return shrink_lanes(self, codecs, err);
@@ -377,7 +377,7 @@ static ice_status encode_sorted(outlet *out, ice_error *err)
 
     ICE_TRY(ice_sorter_new(&sorter, self->runtime, self->schema, order->fields, order->field_count,
                            self->lane_limit / sharers, err));
-    ICE_TRY(ice_stash_drain(&self->stash, &out->to->pile, sort_batch, sorter, err));
+    ICE_TRY(ice_stash_drain(&self->stash, &out->to->pile, false, sort_batch, sorter, err));
     ICE_TRY(ice_column_init(&batch, self->schema, err));
     do {
         ICE_TRY(ice_sorter_next(&batch, sorter, err));
@@ -395,7 +395,7 @@ static ice_status finish_lane(void *context, size_t index, int worker, ice_error
     lane *last = &self->lanes[index];
     outlet out = {self, last->owner, last->encoder, &self->finishing_codecs[worker]};
 
-    ICE_CHECK(ice_stash_drain(&self->stash, &out.to->pile, encode_batch, &out, err));
+    ICE_CHECK(ice_stash_drain(&self->stash, &out.to->pile, false, encode_batch, &out, err));
     ICE_CHECK(end_group(&out, false, err));
     ice_parquet_encoder_free(last->encoder);
     last->encoder = NULL;
@@ -414,7 +414,7 @@ static ice_status finish_partition(void *context, size_t index, int worker, ice_
     if (self->options.order->field_count)
         ICE_CHECK(encode_sorted(&out, err));
     else
-        ICE_CHECK(ice_stash_drain(&self->stash, &out.to->pile, encode_batch, &out, err));
+        ICE_CHECK(ice_stash_drain(&self->stash, &out.to->pile, false, encode_batch, &out, err));
     return end_group(&out, true, err);
 }
 

@@ -38,10 +38,10 @@ static ice_status spill_pile(ice_stash *stash, ice_pile *pile, ice_error *err)
     if (pile->rows.length) {
         ICE_TRY(ice_spill_write(&place, stash->spill, &pile->rows, err));
         ICE_TRY_ALLOC(ICE_VEC_PUSH(&pile->spilled, place));
-        ice_column_clear(&pile->rows);
-        pile->rows = (ice_batch){0};
-        set_memory(stash, pile, 0);
     }
+    ice_column_clear(&pile->rows);
+    pile->rows = (ice_batch){0};
+    set_memory(stash, pile, 0);
 done:
     pthread_mutex_unlock(&pile->lock);
     return rc;
@@ -96,8 +96,21 @@ ice_status ice_stash_put(ice_stash *stash, ice_pile *pile, const ice_batch *batc
     return rc;
 }
 
-ice_status ice_stash_drain(ice_stash *stash, ice_pile *pile, ice_pile_fn take, void *context,
-                           ice_error *err)
+/* Takes over the buffers, unless the pile has new ones by now. */
+static void give_back(ice_stash *stash, ice_pile *pile, ice_batch *rows)
+{
+    ice_column_reset(rows);
+    pthread_mutex_lock(&pile->lock);
+    if (!pile->rows.type) {
+        pile->rows = *rows;
+        *rows = (ice_batch){0};
+        set_memory(stash, pile, memory_of(&pile->rows));
+    }
+    pthread_mutex_unlock(&pile->lock);
+}
+
+ice_status ice_stash_drain(ice_stash *stash, ice_pile *pile, bool refills, ice_pile_fn take,
+                           void *context, ice_error *err)
 {
     ice_batch read = {0};
     ice_status rc = ICE_OK;
@@ -117,7 +130,9 @@ ice_status ice_stash_drain(ice_stash *stash, ice_pile *pile, ice_pile_fn take, v
         ICE_TRY(take(context, &read, err));
     }
     if (rows.length)
-        rc = take(context, &rows, err);
+        ICE_TRY(take(context, &rows, err));
+    if (refills && rows.length)
+        give_back(stash, pile, &rows);
 done:
     ice_column_clear(&read);
     ice_column_clear(&rows);

@@ -15,7 +15,7 @@ typedef struct ice_pile {
     struct ice_pile *older;
     pthread_mutex_t lock; /* guards the rest */
     ice_spilled_list spilled;
-    ice_batch rows; /* {0} while there are none */
+    ice_batch rows; /* {0} until it needs memory */
     size_t memory;
 } ice_pile;
 
@@ -39,9 +39,9 @@ ICE_RESULT ice_stash_put(ice_stash *stash, ice_pile *pile, const ice_batch *batc
 
 typedef ice_status (*ice_pile_fn)(void *context, const ice_batch *batch, ice_error *err);
 
-/* Empties the pile, passing its rows to `take` in order. */
-ICE_RESULT ice_stash_drain(ice_stash *stash, ice_pile *pile, ice_pile_fn take, void *context,
-                           ice_error *err);
+/* Empties the pile, passing its rows to `take` in order. One that `refills` keeps its memory. */
+ICE_RESULT ice_stash_drain(ice_stash *stash, ice_pile *pile, bool refills, ice_pile_fn take,
+                           void *context, ice_error *err);
 void ice_stash_clear(ice_stash *stash);
 
 #endif
