@@ -114,13 +114,6 @@ done:
     return rc;
 }
 
-static ice_status write_batch(void *context, ice_batch *batch, size_t task, int worker,
-                              ice_error *err)
-{
-    (void)task, (void)worker;
-    return ice_row_writer_add(context, batch, err);
-}
-
 static ice_status rewrite_other_rows(ice_files *added, ice_row_writer **writer,
                                      ice_overwrite *overwrite, const task_list *tasks,
                                      ice_error *err)
@@ -143,7 +136,7 @@ static ice_status rewrite_other_rows(ice_files *added, ice_row_writer **writer,
 
     ICE_TRY(ice_reader_new(&reader, &from, err));
     ICE_TRY(ice_row_writer_new(writer, &to, err));
-    ICE_TRY(ice_reader_visit(reader, write_batch, *writer, err));
+    ICE_TRY(ice_reader_visit(reader, ice_row_writer_visit, *writer, err));
     ICE_TRY(ice_row_writer_finish(&files, &count, &overwrite->scan.arena, *writer, err));
     for (size_t i = 0; i < count; i++)
         ICE_TRY_ALLOC(ICE_VEC_PUSH(added, &files[i]));
