@@ -117,7 +117,7 @@ class Contest:
         )
         latest = f"file:{self.copy}/metadata/v{SNAPSHOTS + 1}.metadata.json"
         register = f"CALL {self.new.name}.system.register_table('db.copy', '{latest}')"
-        steps = [
+        steps: list[list[object]] = [
             self.bench.python(SPARK_CALL, json.dumps(settings), rewrite),
             ["env", f"FILE_LIST={staging}/file-list", f"SPARK_HOME={SPARK_HOME}", *shell],
             self.bench.python(SPARK_CALL, json.dumps(settings), register),
@@ -126,7 +126,8 @@ class Contest:
 
 
 def long_history(contest: Contest) -> None:
-    bench, seconds = contest.bench, []
+    bench = contest.bench
+    seconds: list[float] = []
 
     def is_right(output: str) -> bool:
         seconds.extend(float(part.split()[0]) for part in output.split("took ")[1:])

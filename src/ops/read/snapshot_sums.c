@@ -69,7 +69,8 @@ static ice_status add_batch(void *context, ice_batch *batch, size_t task, int wo
     uint64_t hash = 0;
 
     if (!self->hashers[worker])
-        ICE_CHECK(ice_hasher_new(&self->hashers[worker], self->sums->schema, self->sums->zone, err));
+        ICE_CHECK(
+            ice_hasher_new(&self->hashers[worker], self->sums->schema, self->sums->zone, err));
     ICE_CHECK(ice_hash_rows(&hashes, self->hashers[worker], batch, err));
     for (size_t row = 0; row < batch->length; row++)
         hash += hashes[row];
