@@ -393,8 +393,14 @@ ice_status ice_storage_adopt(ice_storage *storage, const char *uri, ice_error *e
 {
     ice_store *store;
     ICE_CHECK(store_for(&store, storage, uri, err));
-    return store->backend->adopt ? naming(store->backend->adopt(store, uri, err), uri, err)
-                                 : ICE_OK;
+    if (!store->backend->adopt)
+        return ICE_OK;
+    ice_status rc = store->backend->adopt(store, uri, err);
+    if (rc == ICE_NO_FILE && storage->batch) { /* it may be waiting for its name */
+        ICE_CHECK(ice_commit_batch_settle(storage->batch, err));
+        rc = store->backend->adopt(store, uri, err);
+    }
+    return naming(rc, uri, err);
 }
 
 bool ice_storage_holds(ice_storage *storage, const char *uri, ice_slice bytes)

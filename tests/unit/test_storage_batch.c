@@ -98,13 +98,25 @@ static void a_waiting_file_is_readable_and_gets_its_name_when_settled(void **sta
 {
     fixture *f = *state;
     int count = write_until_one_waits(f);
-    for (int i = 0; i < count; i++)
-        assert_true(ice_storage_holds(f->view, name_of(f, i), ice_slice_of(name_of(f, i))));
+    const char *last = name_of(f, count - 1);
+    ice_buf read = {0};
+    assert_int_equal(ice_storage_read(&read, f->view, last, SIZE_MAX, NULL), ICE_OK);
+    assert_string_equal(ice_buf_text(&read), last);
+    ice_buf_clear(&read);
+    assert_int_not_equal(access(last, F_OK), 0);
     assert_int_equal(ice_storage_settle(f->view, NULL), ICE_OK);
     for (int i = 0; i < count; i++)
         assert_true(ice_storage_holds(f->storage, name_of(f, i), ice_slice_of(name_of(f, i))));
     count_files(f);
     assert_int_equal(f->temporary, 0);
+}
+
+static void a_waiting_file_that_is_relied_on_gets_its_name(void **state)
+{
+    fixture *f = *state;
+    const char *last = name_of(f, write_until_one_waits(f) - 1);
+    assert_true(ice_storage_holds(f->view, last, ice_slice_of(last)));
+    assert_int_equal(access(last, F_OK), 0);
 }
 
 static void more_files_than_descriptors_can_be_written(void **state)
@@ -161,6 +173,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_waiting_file_is_readable_and_gets_its_name_when_settled),
+        TEST(a_waiting_file_that_is_relied_on_gets_its_name),
         TEST(more_files_than_descriptors_can_be_written),
         TEST(freeing_the_view_discards_what_waits),
         TEST(a_file_deleted_while_it_waits_stays_deleted),
