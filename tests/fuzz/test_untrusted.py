@@ -91,7 +91,8 @@ def test_a_recorded_path_gets_nothing_outside_deleted(icetow, lake, home, outsid
     (home / "shortcut").symlink_to(victims[0])
     path = ROUTES[route].format(home=home, outside=outside, relative=relative)
     add_statistics(lake, path)
-    edit_newest_file(lake, file_path=path)
+    if command is PURGE:
+        edit_newest_file(lake, file_path=path)
     lists = len(list(home.glob("metadata/snap-*")))
     icetow(*command, cwd=outside)
     assert len(list(home.glob("metadata/snap-*"))) < lists
