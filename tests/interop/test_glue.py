@@ -167,7 +167,12 @@ def test_throttling_is_waited_out_and_a_refusal_leaves_no_metadata(site, gateway
 
 
 @pytest.mark.parametrize(
-    "reply", [Reply(200, b"<html/>"), glue_error("InternalServiceException", 200), Reply(408)]
+    "reply",
+    [
+        Reply(200, b"<html/>"),
+        pytest.param(glue_error("InternalServiceException", 200), marks=pytest.mark.full),
+        pytest.param(Reply(408), marks=pytest.mark.full),
+    ],
 )
 def test_an_unclear_answer_is_no_success(site, gateway, reply):
     name = site.new_table([])

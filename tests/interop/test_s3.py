@@ -189,8 +189,11 @@ def test_a_failed_upload_is_aborted(icetow, lake, site, gateway, s3_server):
     assert s3_server.uploads(site.properties["warehouse"]) == []
 
 
-def test_bytes_damaged_on_the_way_up_are_sent_again(icetow, lake, site, gateway, s3_server):
-    original = create_bulky(lake, 1)
+@pytest.mark.parametrize("mebibytes", [1, 9])
+def test_bytes_damaged_on_the_way_up_are_sent_again(
+    icetow, lake, site, gateway, s3_server, mebibytes
+):
+    original = create_bulky(lake, mebibytes)
     damaged = []
 
     def answer(request):
@@ -218,7 +221,9 @@ def test_a_store_that_ignores_the_md5_is_caught_by_its_etag(icetow, lake, site, 
     assert [s3_server.read(uri) for uri in data_uris(site)] == [original]
 
 
-@pytest.mark.parametrize("fault", ["cut", "stalled", "silent", "shortened"])
+@pytest.mark.parametrize(
+    "fault", ["cut", "stalled", pytest.param("silent", marks=pytest.mark.full), "shortened"]
+)
 def test_every_reply_may_break_off_once(icetow, lake, new_lake, site, gateway, fault):
     original = create_bulky(lake, 1)
     icetow("migrate", "db.t", site / "db.t")
@@ -273,6 +278,20 @@ def test_a_store_that_takes_few_requests_at_a_time_gets_them_all(icetow, lake, s
     gateway.answer = answer
     icetow("migrate", "db.t", site / "db.t")
     assert refused and site.ids("db.t") == list(range(40))
+
+
+@pytest.mark.parametrize("command", ["migrate", "sync"])
+def test_small_files_do_not_wait_for_each_other(icetow, lake, site, gateway, command):
+    lake.create("db.t", {"id": range(40)}, partition_by="id")
+    all_in_flight = threading.Barrier(40)
+
+    def answer(request):
+        if request.method == "PUT" and request.path.endswith(".parquet"):
+            all_in_flight.wait(30)
+
+    gateway.answer = answer
+    icetow(command, "db.t", site / "db.t", timeout=30)
+    assert site.ids("db.t") == list(range(40))
 
 
 def test_a_listing_that_fails_after_its_200_is_repeated(icetow, site, gateway):

@@ -223,7 +223,7 @@ def test_without_any_checksum_two_readings_must_agree(icetow, lake, site, wire, 
 
 
 @pytest.mark.parametrize(
-    "mebibytes", [(5, 6), pytest.param((8,), marks=pytest.mark.full), (6,)], ids=str
+    "mebibytes", [(5, 6), (8,), pytest.param((6,), marks=pytest.mark.full)], ids=str
 )
 def test_an_etag_of_parts_is_checked_whatever_their_sizes(
     icetow, lake, site, wire, s3_server, mebibytes

@@ -51,14 +51,13 @@ static bool add_column(json_object *columns, const ice_field *field, bool is_cur
 
     ice_hive_type_format(&type, field->type, "timestamp");
     (void)snprintf(id, sizeof id, "%d", field->id);
-    bool ok =
-        !type.failed &&
-        set_fitted(column, "Name", *field->name ? field->name : " ", MAX_NAME_UNITS, false) &&
-        set_fitted(column, "Type", ice_buf_text(&type), MAX_TYPE_UNITS, false) &&
-        carry_over(column, before, "Parameters") &&
-        (field->doc && *field->doc
-             ? set_fitted(column, "Comment", field->doc, MAX_COMMENT_UNITS, false)
-             : carry_over(column, before, "Comment"));
+    bool ok = !type.failed &&
+              set_fitted(column, "Name", *field->name ? field->name : " ", MAX_NAME_UNITS, false) &&
+              set_fitted(column, "Type", ice_buf_text(&type), MAX_TYPE_UNITS, false) &&
+              carry_over(column, before, "Parameters") &&
+              (field->doc && *field->doc
+                   ? set_fitted(column, "Comment", field->doc, MAX_COMMENT_UNITS, false)
+                   : carry_over(column, before, "Comment"));
     ice_buf_clear(&type);
 
     json_object *parameters = ok ? ice_json_object_at(column, "Parameters") : NULL;

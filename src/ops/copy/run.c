@@ -107,8 +107,19 @@ void ice_copy_list_begin_progress(const ice_copy_list *list, const char *phase)
 static ice_status run_lines(copying *job, ice_error *err)
 {
     ice_runtime *runtime = ice_storage_runtime(job->target);
-    return ice_parallel_for(runtime, job->list->lines.count, ice_runtime_jobs(runtime), run_line,
-                            job, err);
+    ice_arena arena = {0};
+    ice_copy_names first;
+
+    if (job->list->lines.count == 0)
+        return ICE_OK;
+    ice_status rc = ice_copy_list_names(&first, &arena, job->list, job->list->lines.items, err);
+    if (rc == ICE_OK)
+        rc = ice_parallel_for(
+            runtime, job->list->lines.count,
+            ice_runtime_jobs_between(runtime, first.uri[ICE_SOURCE], first.uri[ICE_TARGET]),
+            run_line, job, err);
+    ice_arena_clear(&arena);
+    return rc;
 }
 
 ice_status ice_copy_list_run(ice_copy_list *list, ice_error *err)

@@ -172,10 +172,14 @@ done:
 static ice_status route_from(planner *p, size_t first, ice_error *err)
 {
     const ice_table *source = p->replica->options.source, *target = p->replica->options.target;
+    int width = ICE_MAX(ice_table_read_width(source), ice_table_read_width(target));
+    int far =
+        ice_runtime_jobs_between(source->runtime, source->meta->location, target->meta->location);
+
     p->first = first;
     return ice_parallel_for(source->runtime, p->replica->work.count - first,
-                            ICE_MAX(ice_table_read_width(source), ice_table_read_width(target)),
-                            route_work, p, err);
+                            far > ice_runtime_jobs(source->runtime) ? far : width, route_work, p,
+                            err);
 }
 
 static bool add_task(ice_work *work, const ice_replica *replica, const ice_file_task *task,

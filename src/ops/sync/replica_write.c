@@ -240,7 +240,12 @@ ice_status ice_replica_write(ice_files *added, ice_replica *replica, ice_error *
     }
     /* Few groups share the processors by row group instead. */
     w.rewrites_at_once = w.rewrites.count >= (size_t)cpus * 4 ? cpus : 1;
-    ICE_TRY(ice_parallel_for(runtime, w.moves.count, ice_runtime_jobs(runtime), run_move, &w, err));
+    int moves_at_once =
+        replica->options.check_pages /* which takes buffers */
+            ? ice_runtime_jobs(runtime)
+            : ice_runtime_jobs_between(runtime, replica->options.source->meta->location,
+                                       replica->options.target->meta->location);
+    ICE_TRY(ice_parallel_for(runtime, w.moves.count, moves_at_once, run_move, &w, err));
     ICE_TRY(ice_parallel_for(runtime, w.rewrites.count, w.rewrites_at_once, run_rewrite, &w, err));
     ICE_TRY(ice_storage_settle(w.storage, err));
 done:

@@ -300,6 +300,7 @@ static void drop_early(ice_s3_verifier *self, size_t index)
 {
     self->object.client->early_bytes -= self->early.items[index].len;
     free(self->early.items[index].data);
+    self->early.items[index].data = NULL;
     self->early.items[index] = self->early.items[--self->early.count];
 }
 
