@@ -10,6 +10,7 @@ typedef struct lane {
     size_t filled;
     size_t taken;
     bool decoding;
+    bool started; /* which may wait on a network, and so is left to the worker */
 } lane;
 
 typedef struct ordered_source {
@@ -49,6 +50,10 @@ static ice_status fill_lane(void *context, size_t index, int worker, ice_error *
     (void)worker;
     if (!can_fill(mine))
         return ICE_OK;
+    if (!mine->started)
+        ICE_CHECK(ice_read_cursor_start(&reader->cursors[slot], reader,
+                                        reader->units.items[self->oldest + index], err));
+    mine->started = true;
     mine->taken = mine->filled = 0;
     for (size_t bytes = 0; mine->decoding && bytes <= room && rows < self->rows_left &&
                            mine->filled < self->most_batches;) {
@@ -78,8 +83,7 @@ static ice_status fill_lanes(ordered_source *self, ice_error *err)
 
     for (; self->assigned < ICE_MIN(self->oldest + width, reader->units.count); self->assigned++) {
         size_t slot = self->assigned % width;
-        ICE_CHECK(ice_read_cursor_start(&reader->cursors[slot], reader,
-                                        reader->units.items[self->assigned], err));
+        self->lanes[slot].started = false;
         self->lanes[slot].decoding = true;
     }
     size_t last = self->assigned - 1;

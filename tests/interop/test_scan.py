@@ -272,6 +272,29 @@ def test_equality_deletes_apply_to_older_rows_only(icetow, lake, spark, tmp_path
     assert icetow("count", "db.t", "--where", "k = 2").out == "2\n"
 
 
+def test_many_deleted_keys_take_out_only_their_rows(icetow, lake, spark, tmp_path):
+    count = 60_000
+    lake.create("db.t", {"id": range(count), "name": [f"n{n % 7001}" for n in range(count)]})
+    assert lake.spark("SELECT count(*) FROM db.t") == [(count,)]
+    delete_by_equality(spark, lake, tmp_path / "1.parquet", {"id": range(0, 2 * count, 3)})
+    delete_by_equality(spark, lake, tmp_path / "2.parquet", {"name": [f"n{n}" for n in range(999)]})
+    kept = [n for n in range(count) if n % 3 and n % 7001 >= 999]
+    assert ids(icetow, "db.t", "--columns", "id") == kept
+
+
+def test_fields_of_a_struct_are_read_by_themselves(icetow, lake):
+    people = [{"age": 3, "home": {"x": 1, "y": 5}}, None, {"age": 4, "home": None}]
+    lake.create("db.t", {"p": [*people, {"age": 3, "home": {"x": 2, "y": 6}}]})
+    for where, expected in {
+        "p.home.y > 5": ["2"],
+        "p.age = 3": ["1", "2"],
+        "p IS NOT NULL": ["1", "", "2"],
+        "p.home IS NULL": ["", ""],
+    }.items():
+        words = ("--columns", "p.home.x", "--where", where, "--format", "csv")
+        assert icetow("scan", "db.t", *words).out.splitlines()[1:] == expected, where
+
+
 def test_a_damaged_deletion_vector_yields_no_rows(icetow, lake):
     lake.spark(
         "CREATE NAMESPACE db",

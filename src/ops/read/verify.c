@@ -15,6 +15,8 @@
 typedef struct comparison {
     ice_selection *sides[2];
     ice_terms keys[2];
+    const ice_type *shapes[2];
+    bool *twins[2];
     ice_source *tallies[2];
     ice_batch totals[2]; /* each tally's current batch, and the next row in it */
     size_t at[2];
@@ -126,6 +128,37 @@ static ice_status choose_keys(comparison *self, const char *by, ice_error *err)
         ice_report_note(self->report, "A is partitioned by %s, and B by %s.",
                         specs[0] ? specs[0] : "nothing", specs[1] ? specs[1] : "nothing");
     return bind_keys(self, by ? by : specs[0] ? specs[0] : specs[1], by != NULL, err);
+}
+
+static ice_status plan_side(void *context, size_t side, int worker, ice_error *err)
+{
+    (void)worker;
+    return ice_selection_plan(((comparison *)context)->sides[side], err);
+}
+
+static ice_status tally_side(void *context, size_t side, int worker, ice_error *err)
+{
+    comparison *self = context;
+
+    (void)worker;
+    ICE_CHECK(ice_selection_tally(&self->tallies[side], self->sides[side], &self->keys[side],
+                                  self->shapes[side], self->twins[side], err));
+    return ice_selection_sort_tally(&self->tallies[side], self->sides[side], self->keys[side].count,
+                                    err);
+}
+
+/* One local side keeps the processors busy by itself. */
+static ice_status tally_sides(comparison *self, ice_runtime *runtime, ice_error *err)
+{
+    bool waits = false;
+
+    ICE_CHECK(ice_parallel_for(runtime, 2, 2, plan_side, self, err));
+    ICE_CHECK(ice_find_twins(self->twins, self->sides, &self->keys[0], err));
+    for (int side = 0; side < 2; side++) {
+        const ice_read_options options = ice_selection_read_options(self->sides[side], NULL);
+        waits |= ice_read_is_remote(&options);
+    }
+    return ice_parallel_for(runtime, 2, waits ? 2 : 1, tally_side, self, err);
 }
 
 static void describe_group(comparison *self, int side)
@@ -269,8 +302,7 @@ ice_status ice_verify_table(ice_report **out, ice_session *session,
                             const ice_verify_options *options, ice_error *err)
 {
     comparison self = {.report = ice_report_new(), .zone_is_set = session->zone_name != NULL};
-    const ice_type *schemas[2], *shapes[2];
-    bool *twins[2] = {0};
+    const ice_type *schemas[2];
     const ice_at current = {0};
     int64_t now = ice_now_ms();
     ice_status rc;
@@ -283,17 +315,10 @@ ice_status ice_verify_table(ice_report **out, ice_session *session,
     }
     ice_report_list(self.report, "different_columns", 0);
     ice_report_list(self.report, "different_groups", GROUPS_SHOWN);
-    ICE_TRY(ice_align_schemas(shapes, self.report, &self.arena, schemas, self.zone_is_set, err));
+    ICE_TRY(
+        ice_align_schemas(self.shapes, self.report, &self.arena, schemas, self.zone_is_set, err));
     ICE_TRY(choose_keys(&self, options->by, err));
-    for (int side = 0; side < 2; side++)
-        ICE_TRY(ice_selection_plan(self.sides[side], err));
-    ICE_TRY(ice_find_twins(twins, self.sides, &self.keys[0], err));
-    for (int side = 0; side < 2; side++) {
-        ICE_TRY(ice_selection_tally(&self.tallies[side], self.sides[side], &self.keys[side],
-                                    shapes[side], twins[side], err));
-        ICE_TRY(ice_selection_sort_tally(&self.tallies[side], self.sides[side],
-                                         self.keys[side].count, err));
-    }
+    ICE_TRY(tally_sides(&self, session->runtime, err));
     ICE_TRY(compare_groups(&self, err));
     conclude(&self);
     ICE_TRY(ice_report_check(self.report, err));
