@@ -27,8 +27,10 @@ if sys.argv[2] == "arrow":
     parts = [(len(batch), pyarrow.compute.sum(batch[0]).as_py())
              for batch in duckdb.sql(statement).to_arrow_reader(122880)]
     rows = [map(sum, zip(*parts))]
-elif result := duckdb.sql(statement):
-    rows = result.fetchall()
+elif statement.startswith("COPY"):
+    duckdb.execute(statement)
+else:
+    rows = duckdb.sql(statement).fetchall()
 open("seconds", "w").write(str(time.perf_counter() - start))
 for row in rows:
     print(*row, sep=",")

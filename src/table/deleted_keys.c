@@ -111,7 +111,7 @@ ice_status ice_deleted_keys_apply(uint8_t *keep, const ice_deleted_keys *keys,
                                   int64_t sequence_number, ice_error *err)
 {
     const uint64_t *hashes = NULL;
-    size_t suspects[BLOCK_ROWS];
+    size_t suspects[BLOCK_ROWS] = {0};
 
     if (keys->table.count == 0)
         return ICE_OK;

@@ -11,7 +11,8 @@ import duckdb
 import pyarrow
 import pyarrow.parquet
 import pytest
-from test_scan import delete_by_equality
+
+from support.equality import delete_by_equality
 
 SMALL_BUDGET = ("--memory", "16M")
 ROWS = 300_000

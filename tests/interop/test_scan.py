@@ -11,6 +11,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from support.equality import delete_by_equality
 from support.lake import local_path
 
 
@@ -230,23 +231,6 @@ def test_rows_of_other_file_formats_are_refused_by_name(icetow, lake, kind):
     )
     assert f"{kind.upper()} format" in icetow("scan", "db.t", code=1).err
     assert icetow("count", "db.t").out == "1\n"
-
-
-def delete_by_equality(spark, lake, path, keys):
-    """Commits an equality delete file with Iceberg's Java library, as Flink would."""
-    jvm = spark.session._jvm
-    iceberg = jvm.org.apache.iceberg
-    table = iceberg.spark.Spark3Util.loadIcebergTable(spark.session._jsparkSession, lake / "db.t")
-    keys = pyarrow.table(keys)
-    field_ids = spark.session.sparkContext._gateway.new_array(jvm.int, keys.num_columns)
-    fields = []
-    for n, field in enumerate(keys.schema):
-        field_ids[n] = table.schema().findField(field.name).fieldId()
-        fields.append(field.with_metadata({"PARQUET:field_id": str(field_ids[n])}))
-    pyarrow.parquet.write_table(keys.cast(pyarrow.schema(fields)), path)
-    builder = iceberg.FileMetadata.deleteFileBuilder(table.spec()).ofEqualityDeletes(field_ids)
-    builder.withPath(str(path)).withFileSizeInBytes(path.stat().st_size)
-    table.newRowDelta().addDeletes(builder.withRecordCount(keys.num_rows).build()).commit()
 
 
 def test_equality_deletes_apply_to_older_rows_only(icetow, lake, spark, tmp_path):
