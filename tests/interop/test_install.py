@@ -154,7 +154,8 @@ def test_a_session_works_on_after_any_cancel(icetow, lake, new_site, compile_c, 
     program = compile_c("tests/api/cancel_and_resume.c", "cancel")
     cancels = run(program, "db.t", site / name, "day = 2", env=icetow.env).stdout.split()
     assert len(cancels) == 3 and min(map(int, cancels)) > 2
-    assert sorted(site.rows(name)) == sorted(lake.rows("db.t"))
+    icetow("migrate", site / name, "db.back")
+    assert lake.rows("db.back") == lake.rows("db.t")
     assert len(icetow.json("snapshots", site / name)) == 2
 
 
