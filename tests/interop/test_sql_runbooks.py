@@ -136,6 +136,7 @@ def hive_sql(icetow, hive_metastore, hadoop_conf):
     flags = ["--master", "local[2]", "--conf", "spark.sql.storeAssignmentPolicy=ANSI"]
     for name, kind in (
         ("spark_catalog", "SparkSessionCatalog"),
+        ("source_catalog", "SparkCatalog"),
         ("target_catalog", "SparkCatalog"),
     ):
         key = f"spark.sql.catalog.{name}"
@@ -145,7 +146,6 @@ def hive_sql(icetow, hive_metastore, hadoop_conf):
             f".uri={hive_metastore.uri}",
         ):
             flags += ["--conf", key + setting]
-    icetow.add_catalog("mover", {"type": "hive", "uri": hive_metastore.uri})
     return lambda script: icetow("sql", *flags, input=script).out
 
 
@@ -154,15 +154,18 @@ def test_the_migration_runbooks_statements_run(hive_sql, icetow, hdfs, samples):
         "\n".join(line.removeprefix(str(n)) for n, line in enumerate(block.splitlines(), 1))
         for block in re.findall(r"^SQL\n\n((?:\d.*\n?)+)", runbook(samples, "003"), re.M)
     )
-    assert "rewrite_table_path" in rewrite
     counts = "2026-06-29\t2\n2026-06-30\t1\n"
     assert hive_sql(create) == hive_sql(create) == counts
 
-    target = f"{hdfs.uri}{hdfs.new_folder()}/orders"
-    icetow("migrate", "mover.demo.orders", "mover.demo.moved", "--location", target)
-    newest = "SELECT file FROM demo.moved.metadata_log_entries ORDER BY timestamp DESC LIMIT 1"
-    metadata = hive_sql(f"{newest}; DROP TABLE demo.moved").strip()
-    register, replaced = re.subn(r"hdfs://[^']+", metadata, register)
+    # One cluster plays both: the second one's root is a folder of it.
+    root = hdfs.uri + hdfs.new_folder()
+    source_host, target_host = dict.fromkeys(re.findall(r"hdfs://[^/]+", rewrite))
+    rewrite = rewrite.replace(source_host, hdfs.uri).replace(target_host, root)
+    version, file_list, *rewritten = hive_sql(rewrite).split()
+    assert rewritten == ["1", "0"]
+    icetow("copy", file_list)
+    target = f"{root}/warehouse/target-demo.db/orders"
+    register, replaced = re.subn(r"hdfs://[^']+", f"{target}/metadata/{version}", register)
     assert replaced == 1
     snapshot, *totals = hive_sql(register).split()
     assert totals == ["3", "2"]
