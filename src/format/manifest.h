@@ -87,7 +87,7 @@ static inline ice_column_mask ice_column_mask_of(int32_t id)
     return UINT64_C(1) << (id & 63);
 }
 
-/* From now on, files come with the metrics of these columns only. */
+/* From now on, files come with the metrics of these columns only; with sizes only if all. */
 void ice_manifest_reader_want_metrics(ice_manifest_reader *reader, ice_column_mask columns);
 const ice_spec *ice_manifest_reader_spec(const ice_manifest_reader *reader);
 

@@ -261,12 +261,16 @@ static void decode_metric_map(ice_record_codec *codec, ice_cursor *in, const ice
     const ice_avro_field *item = binding->avro->type->fields, *pair = item->type->fields;
     bool bounds = binding->field->slot == ICE_SLOT_BOUNDS;
     bool required = item->null_branch < 0 && pair[0].null_branch < 0 && pair[1].null_branch < 0;
+    /* Sizes prune nothing. */
+    bool unused = codec->measured != ICE_ALL_COLUMNS &&
+                  binding->field->offset == offsetof(ice_column_metrics, size);
+    ice_column_mask measured = unused ? 0 : codec->measured;
     size_t next = 0;
     for (size_t count; (count = next_block(in));) {
         while (!in->bad) {
             if (required)
-                count = bounds ? pass_pairs(in, count, codec->measured, true)
-                               : pass_pairs(in, count, codec->measured, false);
+                count = bounds ? pass_pairs(in, count, measured, true)
+                               : pass_pairs(in, count, measured, false);
             if (count-- == 0)
                 break;
             if (!ice_avro_present(in, item))
@@ -276,7 +280,7 @@ static void decode_metric_map(ice_record_codec *codec, ice_cursor *in, const ice
                 continue;
             int64_t number = ice_cursor_zigzag(in);
             ice_slice bytes = ice_cursor_take(in, bounds ? (uint64_t)number : 0);
-            if (codec->measured & ice_column_mask_of(id))
+            if (measured & ice_column_mask_of(id))
                 keep_metric(codec, binding->field, id, number, bytes, &next);
         }
     }

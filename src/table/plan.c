@@ -220,6 +220,24 @@ static void free_planner(ice_planner *p)
     free(p);
 }
 
+/* Each manifest is held whole, with its tasks, so fewer of the large ones are read at once. */
+static int choose_width(const ice_planner *p)
+{
+    size_t room = ice_budget_total(p->table->runtime) / 6;
+    int width = ice_table_read_width(p->table);
+
+    for (; width > 2; width = ICE_MAX(width / 2, 2)) {
+        size_t large = 0;
+        for (size_t i = p->gathered; i < p->manifests.count && large <= room; i++) {
+            size_t length = (size_t)ICE_MAX(p->manifests.items[i].row->length, 0);
+            large += length > room / (size_t)width ? length : 0;
+        }
+        if (large <= room)
+            break;
+    }
+    return width;
+}
+
 ice_status ice_scan_plan_advance(ice_scan_plan *plan, ice_error *err)
 {
     ice_planner *p = plan->planner;
@@ -227,8 +245,8 @@ ice_status ice_scan_plan_advance(ice_scan_plan *plan, ice_error *err)
     plan->has_more = false;
     plan->tasks.count = 0;
     ice_arena_clear(&plan->arena);
-    ICE_CHECK(ice_parallel_for(p->table->runtime, p->manifests.count - p->gathered,
-                               ice_table_read_width(p->table), plan_manifest, p, err));
+    ICE_CHECK(ice_parallel_for(p->table->runtime, p->manifests.count - p->gathered, choose_width(p),
+                               plan_manifest, p, err));
     ICE_CHECK(gather(plan, p, err));
     plan->has_more = p->gathered < p->manifests.count;
     if (!plan->has_more) {
