@@ -4,6 +4,7 @@ and have no page CRCs, so that nothing else would notice a wrong bit."""
 import base64
 import hashlib
 import os
+import time
 import zlib
 
 import pyarrow
@@ -104,6 +105,21 @@ def test_damage_on_the_way_down_is_not_committed(icetow, lake, site, wire, s3_se
     assert texts(lake, "db.t") == sorted(kept)
     if route in ("copy", "relabel"):
         assert sum(wire.sizes) < 1.5 * MEBIBYTE
+
+
+def test_pieces_that_arrive_out_of_order_are_not_read_again(icetow, lake, site, wire, s3_server):
+    csv = f"{site.properties['warehouse']}/rows.csv"
+    lines = sorted(os.urandom(500).hex() for _ in range(11000))
+    s3_server.write(csv, "\n".join(["text", *lines]).encode())
+    relabelling_target(lake, "db.t")
+
+    def delay_first_piece(request, reply):
+        if request.headers.get("Range", "").startswith("bytes=0-"):
+            time.sleep(0.3)
+
+    wire.edit = delay_first_piece
+    icetow("load", "db.t", csv)
+    assert texts(lake, "db.t") == lines and sum(wire.sizes) < 12 * MEBIBYTE
 
 
 def test_a_damaged_read_stops_a_compaction(icetow, site, wire):

@@ -296,27 +296,33 @@ static void keep_early(ice_s3_verifier *self, int64_t offset, ice_slice bytes)
     *kept -= bytes.len;
 }
 
-static void drop_early(ice_s3_verifier *self, size_t index)
+static void free_early(ice_s3_verifier *self, piece each)
 {
-    self->object.client->early_bytes -= self->early.items[index].len;
-    free(self->early.items[index].data);
-    self->early.items[index].data = NULL;
-    self->early.items[index] = self->early.items[--self->early.count];
+    self->object.client->early_bytes -= each.len;
+    free(each.data);
+}
+
+static int last_first(const void *a, const void *b)
+{
+    int64_t first = ((const piece *)a)->offset, second = ((const piece *)b)->offset;
+    return (first < second) - (first > second);
 }
 
 static ice_status use_early(ice_s3_verifier *self, ice_error *err)
 {
-    for (size_t i = 0; i < self->early.count;) {
+    ice_status rc = ICE_OK;
+    size_t used = 0;
+
+    ICE_VEC_SORT(&self->early, last_first);
+    for (size_t i = self->early.count; i-- > 0 && rc == ICE_OK; used++) {
         piece each = self->early.items[i];
-        if (each.offset > self->next) {
-            i++;
-            continue;
-        }
-        ICE_CHECK(extend_run(self, each.offset, (ice_slice){each.data, each.len}, err));
-        drop_early(self, i);
-        i = 0;
+        if (each.offset > self->next)
+            break;
+        rc = extend_run(self, each.offset, (ice_slice){each.data, each.len}, err);
+        free_early(self, each);
     }
-    return ICE_OK;
+    self->early.count -= used;
+    return rc;
 }
 
 /* The verifier's life. */
@@ -442,8 +448,9 @@ void ice_s3_verifier_close(ice_s3_source *source)
     if (!self)
         return;
     pthread_mutex_lock(&self->lock);
-    while (self->early.count)
-        drop_early(self, 0);
+    for (size_t i = 0; i < self->early.count; i++)
+        free_early(self, self->early.items[i]);
+    self->early.count = 0;
     pthread_mutex_unlock(&self->lock);
     ice_due_release(runtime_of(self), &self->due);
 }
