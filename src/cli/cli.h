@@ -19,7 +19,6 @@
 #ifndef ICE_CLI_CLI_H
 #define ICE_CLI_CLI_H
 
-#include "icetow/engine.h"
 #include "icetow/icetow.h"
 
 enum cli_exit {

@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "icetow/copy.h"
-
 ice_engine_options cli_engine(const cli_call *call)
 {
     return (ice_engine_options){.name = cli_text(call, "engine"),

@@ -8,7 +8,7 @@ enum {
     COMPARED_TAIL = 64 << 10,
     /* Manifests and metadata files have no footer that speaks for the rest. */
     COMPARED_WHOLE = 32 << 20,
-    COMPARE_STEP = 1 << 20,
+    COMPARE_STEP = 512 << 10,
 };
 
 static ice_status read_tail(ice_buf *out, ice_input *input, size_t len, ice_error *err)

@@ -3,6 +3,7 @@
 import gzip
 import os
 import random
+import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -15,6 +16,7 @@ from support.copying import (
     wait_for,
     write_plan,
 )
+from support.tools import install_packages
 
 
 @pytest.fixture
@@ -293,8 +295,9 @@ def test_a_million_lines_fit_in_little_memory(icetow, tmp_path):
     folder = tmp_path / ("long" * 40)
     with open(tmp_path / "plan", "w") as plan:
         plan.writelines(f"{source},{folder}/{number}\n" for number in range(1_000_000))
-    with icetow.start("copy", tmp_path / "plan", "--shard", "7/1000") as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
+    install_packages("time")
+    command = icetow.command("copy", tmp_path / "plan", "--shard", "7/1000")
+    peak = tmp_path / "peak"
+    subprocess.run(["/usr/bin/time", "-f%M", "-o", peak, *command], env=icetow.env, check=True)
     assert len(contents(folder)) == 1000
-    assert usage.ru_maxrss << 10 < (tmp_path / "plan").stat().st_size * 0.6
+    assert int(peak.read_text()) << 10 < (tmp_path / "plan").stat().st_size * 0.6

@@ -75,7 +75,7 @@ def test_executors_copy_a_plan_and_no_secret_shows(
     assert process.returncode == 1, err
     assert secret not in out + err
     assert not files_holding(secret, spark_cluster.folder, icetow.home)
-    assert all(str(spark_cluster.folder) in words[0] for words in copiers.values())
+    assert all(str(spark_cluster.folder) in " ".join(words) for words in copiers.values())
     assert len({executor for _, executor in spark_cluster.finished_tasks()}) == 2
 
     rows = read_status(tmp_path / "status")
@@ -190,6 +190,19 @@ def test_a_copy_that_outlasts_its_credentials_goes_on_with_new_ones(
     env = {"AWS_ENDPOINT_URL": s3_server.endpoint, "AWS_CONFIG_FILE": str(tmp_path / "config")}
     assert icetow.json("copy", job.plan, *on_spark[:3], "local[1]", env=env)["files_copied"] == 2
     assert s3_server.read(f"{prefix}/second") == job.files[1].read_bytes()
+
+
+@pytest.mark.full
+def test_executors_do_not_write_to_a_folder_that_is_not_shared(icetow, on_spark, job):
+    with icetow.start("copy", job.plan, *on_spark[:3], "local[1]") as process:
+        # All are on one host, so hide the sign by which executors know the folder.
+        wait_for(lambda: len(descendants(process.pid)) > 1)
+        [marker] = job.target.rglob(".icetow-*")
+        marker.unlink()
+        _, err = process.communicate()
+    assert process.returncode == 1
+    assert f"does not share the folder {marker.parent}; its log is" in err
+    assert not contents(job.target)
 
 
 @pytest.mark.parametrize(

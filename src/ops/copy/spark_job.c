@@ -171,14 +171,16 @@ static bool push_option(json_object *options, const char *name, int64_t value, c
 
 static ice_status describe(spark_job *job, const ice_engine_options *engine, ice_error *err)
 {
-    const ice_runtime *runtime = job->session->runtime;
+    ice_runtime *runtime = job->session->runtime;
+    const char *const *first = job->routes.items[0].uri;
+    int jobs = ice_runtime_jobs_between(runtime, first[ICE_SOURCE], first[ICE_TARGET]);
     json_object *options = ice_json_array_at(job->description, "options");
     json_object *routes = ice_json_array_at(job->description, "routes");
     int64_t limit = ice_runtime_bwlimit(runtime), tasks = (int64_t)job->tasks.count - 1;
 
     ICE_CHECK_ALLOC(
         routes && ice_json_set_string(job->description, "bundler", engine->bundler) &&
-        push_option(options, "jobs", ice_runtime_jobs(runtime), "") &&
+        push_option(options, "jobs", jobs, "") &&
         push_option(options, "memory", (int64_t)(ice_budget_whole(runtime) >> 10), "K") &&
         (!limit || push_option(options, "bwlimit", ICE_MAX(limit / tasks / 1024, 1), "K")));
     for (size_t i = 0; i < job->routes.count; i++) {
