@@ -181,7 +181,9 @@ static ice_status open_waiting(ice_input **out, ice_storage *view, const char *u
     while (plain->viewed)
         plain = plain->viewed;
     ICE_TRY_ALLOC(temporary && name);
-    ICE_TRY(ice_storage_open(out, plain, temporary, err));
+    rc = ice_storage_open(out, plain, temporary, err);
+    if (!*out)
+        goto done;
     free((*out)->uri);
     (*out)->uri = name;
     name = NULL;
