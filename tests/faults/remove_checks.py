@@ -16,7 +16,12 @@ QUIET = {"stdout": subprocess.DEVNULL}
 REMOVALS = {
     "file-sync": ("storage/local.c", "fsync(file->fd) != 0 ||", "", "new and load_replace"),
     "folder-sync": ("storage/local.c", ": fsync(fd) == 0 ||", ": true ||", "new and load_replace"),
-    "adopt-kept-files": ("storage/local.c", ".adopt = local_adopt,", "", "new and migrate_again"),
+    "adopt-kept-files": (
+        "storage/local.c",
+        "= local_adopt,",
+        "= 0 ? local_adopt : NULL,",
+        "new and migrate_again",
+    ),
     "exclusive-rename": ("storage/local.c", "RENAME_NOREPLACE)", "0)", "new and load_replace"),
     "compare-and-swap": (
         "catalog/sql/sql.c",
@@ -44,8 +49,8 @@ REMOVALS = {
     ),
     "revalidate-overwrite": (
         "table/overwrite.c",
-        ".revalidate = revalidate,",
-        "",
+        "= revalidate,",
+        "= 0 ? revalidate : NULL,",
         "new and restore",
     ),
     "revalidate-compaction": (
@@ -78,14 +83,15 @@ REMOVALS = {
 
 
 def catches(copy, selection):
-    """The first test that fails, and how; or None."""
+    """The first test that fails, in the short form or else the full one, and how; or None."""
     subprocess.run(["cmake", "--build", "build", "-t", "icetow"], cwd=copy, **QUIET, check=True)
     tests = "tests/faults", "tests/interop/test_compact.py"
-    pytest = [sys.executable, "-m", "pytest", "-qx", "--tb=line", "--full", "-k", selection, *tests]
-    output = subprocess.run(pytest, cwd=copy, capture_output=True, text=True).stdout
-    failed = re.search(r"^FAILED \S+::(\S+)", output, re.M)
-    cause = re.search(r"\.py:\d+: (.{,160})", output)
-    return failed and f"{failed[1]}: {cause[1]}"
+    for form in ([], ["--full"]):
+        pytest = [sys.executable, "-m", "pytest", "-qx", "--tb=line", "-k", selection, *form]
+        output = subprocess.run([*pytest, *tests], cwd=copy, capture_output=True, text=True).stdout
+        if failed := re.search(r"^FAILED \S+::(\S+)", output, re.M):
+            return " ".join([failed[1], *form, re.search(r"\.py:\d+(: .{,160})", output)[1]])
+    return None
 
 
 def main(names):
@@ -93,7 +99,8 @@ def main(names):
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "icetow")
         shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns("build*", ".git"))
-        subprocess.run(["cmake", "-B", "build", "-G", "Ninja"], cwd=copy, **QUIET, check=True)
+        configure = "cmake", "-B", "build", "-G", "Ninja", "-DICETOW_WERROR=ON"
+        subprocess.run(configure, cwd=copy, **QUIET, check=True)
         for name in names:
             file, check, replacement, selection = REMOVALS[name]
             path = copy / "src" / file
