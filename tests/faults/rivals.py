@@ -3,6 +3,7 @@
 import signal
 
 from faults.injector import Fault
+from faults.power import is_commit
 from faults.scenarios import values
 from faults.world import TARGET
 
@@ -42,6 +43,13 @@ class Rivalry:
         for number, (_, path, _) in enumerate(self.sweep.calls, 1):
             if "/dst/warehouse/" in path:
                 yield "rival", Fault(signal_call=number, signal=signal.SIGSTOP)
+
+    def last_moment(self):
+        """The stop just before the commit, where only the catalog can notice the rival."""
+        commits = [number for number, call in enumerate(self.sweep.calls, 1) if is_commit(*call)]
+        return [each for each in self.faults() if commits and each[1].signal_call <= commits[0]][
+            -1:
+        ]
 
     def try_fault(self, fault):
         sweep = self.sweep

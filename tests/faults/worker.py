@@ -44,9 +44,9 @@ def choose(sweep, amounts, rival_injector, seen, seed):
     for kind, fault in sample(sweep.call_faults(), amounts["threads"]):
         yield kind, replace(fault, threads=True), sweep
     if sweep.job.meets_rivals and ABSENT not in (sweep.old, sweep.new):
-        for name in sample(RIVALS, amounts["rivals"]):
+        for name in RIVALS if amounts["rivals"] > 1 else sample(RIVALS, 2):
             rivalry = Rivalry(sweep, name, rival_injector)
-            for kind, fault in sample(rivalry.faults(), amounts["rivals"] + 2):
+            for kind, fault in rivalry.last_moment() + sample(rivalry.faults(), amounts["rivals"]):
                 yield kind, fault, rivalry
 
 
