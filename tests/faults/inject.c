@@ -50,6 +50,7 @@ static struct {
     long signal;       /* this signal is raised */
     long refuse_block; /* this allocation fails */
     long lasting;      /* after a failure, all later calls or allocations fail too */
+    long catalog_only; /* of those calls, only the ones in a catalog's folder */
     long survey;       /* list each allocation in the trace */
     long threads;
     long seed;
@@ -100,6 +101,7 @@ static bool is_due(long number, long chosen)
 
 typedef struct file_call {
     long number; /* 0 if it does not count */
+    bool spared;
     char path[PATH_MAX];
 } file_call;
 
@@ -133,6 +135,9 @@ static bool may_begin(file_call *call, int fd, const char *name)
         trace_stack("fault");
         kill(getpid(), (int)request.signal);
     }
+    call->spared = request.catalog_only && !strstr(call->path, "/catalog");
+    if (call->spared)
+        return true;
     if (!is_due(call->number, request.refuse_call) &&
         (call->number == request.lose_reply || !is_due(call->number, request.lose_reply)))
         return true;
@@ -146,7 +151,7 @@ static bool may_reply(const file_call *call, bool worked, const char *what, cons
     if (!call->number)
         return true;
     trace(worked ? what : "miss", call->path, other);
-    if (!is_due(call->number, request.lose_reply))
+    if (call->spared || !is_due(call->number, request.lose_reply))
         return true;
     errno = EIO;
     return false;

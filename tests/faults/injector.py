@@ -24,6 +24,7 @@ class Fault:
     signal: int = 0
     refuse_block: int = 0
     lasting: int = 0
+    catalog_only: int = 0
     survey: int = 0
     threads: int = 0
 

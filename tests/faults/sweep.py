@@ -14,7 +14,7 @@ from faults.reader import ABSENT, Reader
 CALLERS = 6
 CHANGES = {"create", "write", "sync", "sync all", "rename", "remove"}
 REWRITTEN_IN_PLACE = re.compile(r".*/(catalog\.db|version-hint\.text)")
-UNKNOWN_OUTCOME, INTERRUPTED, KILLED = 6, 130, -signal.SIGKILL
+UNKNOWN_OUTCOME, INTERRUPTED, KILLED, ABORTED = 6, 130, -signal.SIGKILL, -signal.SIGABRT
 
 
 class Sweep:
@@ -59,7 +59,7 @@ class Sweep:
     def call_faults(self):
         """Between two calls that change something, every kill leaves the same disk, and so does
         nearly every interrupt or outage."""
-        for number, (what, _, _) in enumerate(self.calls, 1):
+        for number, (what, path, _) in enumerate(self.calls, 1):
             yield "error", Fault(refuse_call=number)
             if what in CHANGES or number % 8 == 0:
                 stop = signal.SIGINT if number % 2 else signal.SIGTERM
@@ -69,6 +69,10 @@ class Sweep:
                 yield "kill", Fault(signal_call=number, signal=signal.SIGKILL)
                 yield "lost reply", Fault(lose_reply=number)
                 yield "lost reply, then outage", Fault(lose_reply=number, lasting=True)
+            if what in CHANGES and "/catalog" in path:
+                # Files can still be deleted, as when a catalog's server goes away.
+                fault = Fault(lose_reply=number, lasting=True, catalog_only=True)
+                yield "lost reply, then outage", fault
 
     def commit_faults(self):
         """Those at the call that commits, which no sample should miss."""
@@ -112,8 +116,8 @@ class Sweep:
     def judge(self, words, fault, run, cause):
         view = self.view()
         assert view in (self.old, self.new), f"neither the old table nor the new: {view}"
-        if fault.refuse_block and "libjson-c" in (run.fault_stack or ""):
-            excuse_json_c(run)
+        if fault.refuse_block and re.search("libjson-c|libroaring", run.fault_stack or ""):
+            excuse_libraries(run)
         self.check_exit(fault, run, view)
         assert run.code != 1 or re.search(cause, run.err + run.out), (
             "the error does not name its cause"
@@ -180,11 +184,12 @@ class Sweep:
         return self.new is ABSENT and run.code != UNKNOWN_OUTCOME and "no such table" in again.err
 
 
-def excuse_json_c(run):
-    """When its own allocation fails, json-c 0.16 may leak. Its tokener may also take the length of
-    a key that it failed to copy, and that crash must do no more harm than a kill."""
+def excuse_libraries(run):
+    """json-c 0.16 and CRoaring 0.2 may leak when an allocation of their own fails. The one's
+    tokener, and the other anywhere, may also crash, which must do no more harm than a kill."""
     run.leaked = False
-    if re.search(r"SEGV.*#\d+ \w+ in json_tokener_parse_ex", run.err, re.S):
+    crash = r"SEGV.*(in json_tokener_parse_ex|libroaring)"
+    if re.search(crash, run.err, re.S) or ("libroaring" in run.fault_stack and run.code == ABORTED):
         run.code = KILLED
 
 

@@ -210,7 +210,7 @@ def assert_holds(lake, icetow, ids):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("scale", [1, pytest.param(20, marks=pytest.mark.full)])
+@pytest.mark.parametrize("scale", [1, pytest.param(22, marks=pytest.mark.full)])
 def test_three_engines_lose_no_acknowledged_commit(lake, icetow, figures, scale):
     quotas = [(SparkWriter, 8), (PyIcebergWriter, 12), (IcetowWriter, 18), (IcetowWriter, 18)]
     ids, raced = race(lake, icetow, [(kind, quota * scale) for kind, quota in quotas])

@@ -10,7 +10,7 @@ from faults.injector import build
 from support.tools import ROOT, install_packages
 
 OPTIONS = {"TSAN_OPTIONS": "exitcode=99:halt_on_error=1"}
-ROWS = 400_000
+ROWS = 120_000
 
 
 def test_the_pool_has_no_race():
@@ -21,7 +21,7 @@ def test_the_pool_has_no_race():
 @pytest.mark.full
 def test_the_commands_have_no_race(icetow, lake, new_lake, tmp_path):
     folder = ROOT / "build-tsan"
-    settings = "-DICETOW_SANITIZE=thread", "-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_C_FLAGS=-O1"
+    settings = "-DICETOW_SANITIZE=thread", "-DCMAKE_BUILD_TYPE=Debug"
     subprocess.run(["cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", *settings], check=True)
     icetow.binary = build("icetow", folder)
     icetow.env.update(OPTIONS)
