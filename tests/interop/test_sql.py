@@ -7,7 +7,6 @@ import re
 import signal
 import subprocess
 import time
-from functools import partial
 
 import duckdb
 import pyarrow
@@ -361,8 +360,6 @@ def test_groups_and_orders_over_many_files_agree_with_duckdb(icetow, lake):
 
 def test_the_shell_goes_on_after_mistakes_and_remembers(icetow, sql, lake):
     icetow.env["TERM"] = "xterm"
-    # libedit passes a signal on to its whole process group.
-    icetow.start = partial(icetow.start, start_new_session=True)
     with Terminal(icetow, "sql") as shell:
         for keys, answer in (
             ("", "icetow-sql> "),

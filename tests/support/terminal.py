@@ -24,6 +24,7 @@ class Terminal:
             stdin=device,
             stdout=device,
             stderr=device,
+            start_new_session=True,  # libedit passes a signal on to its whole process group
         )
         os.close(device)
 
