@@ -3,16 +3,28 @@
 #include <search.h>
 #include <string.h>
 
+#include "base/pool.h"
 #include "base/vec.h"
 
 typedef struct {
+    ice_runtime *runtime;
+    bool forgives_gone;
     ICE_VEC(ice_due *) owed;
     bool failed;
 } collection;
 
+typedef struct {
+    const void *whom; /* NULL for everyone */
+    ice_due *unheld;
+} pardon;
+
 static int compare_names(const void *a, const void *b)
 {
-    return strcmp(((const ice_due *)a)->name, ((const ice_due *)b)->name);
+    const ice_due *first = a, *second = b;
+
+    if (first->owner != second->owner)
+        return (uintptr_t)first->owner < (uintptr_t)second->owner ? -1 : 1;
+    return strcmp(first->name, second->name);
 }
 
 static void free_if_unneeded(ice_dues *dues, ice_due *due)
@@ -28,7 +40,8 @@ static void hold_if_owed(const void *node, VISIT visit, void *context)
     ice_due *due = *(ice_due *const *)node;
     collection *found = context;
 
-    if ((visit != postorder && visit != leaf) || !due->owed)
+    if ((visit != postorder && visit != leaf) || !due->owed ||
+        (due->owner && due->owner != ice_work_owner))
         return;
     if (ICE_VEC_PUSH(&found->owed, due))
         due->holders++;
@@ -36,17 +49,52 @@ static void hold_if_owed(const void *node, VISIT visit, void *context)
         found->failed = true;
 }
 
-static void forgive(const void *node, VISIT visit, void *context)
+static void forgive_one(const void *node, VISIT visit, void *context)
 {
     ice_due *due = *(ice_due *const *)node;
+    pardon *given = context;
 
-    if (visit != postorder && visit != leaf)
+    if ((visit != postorder && visit != leaf) ||
+        (given->whom && due->owner != given->whom && due->store != given->whom))
         return;
     due->owed = false;
     if (!due->holders) {
-        due->next = *(ice_due **)context;
-        *(ice_due **)context = due;
+        due->next = given->unheld;
+        given->unheld = due;
     }
+}
+
+/* Called with the lock held. */
+static void forgive(ice_dues *dues, const void *whom)
+{
+    pardon given = {.whom = whom};
+
+    twalk_r(dues->tree, forgive_one, &given);
+    for (ice_due *next; given.unheld; given.unheld = next) {
+        next = given.unheld->next;
+        free_if_unneeded(dues, given.unheld);
+    }
+}
+
+void ice_dues_forgive(ice_runtime *runtime, const void *owner_or_store)
+{
+    ice_dues *dues = ice_runtime_dues(runtime);
+
+    pthread_mutex_lock(&dues->lock);
+    forgive(dues, owner_or_store);
+    pthread_mutex_unlock(&dues->lock);
+}
+
+const void *ice_dues_enter(const void *owner)
+{
+    const void *outer = ice_work_owner;
+    ice_work_owner = owner;
+    return outer;
+}
+
+void ice_dues_leave(const void *outer)
+{
+    ice_work_owner = outer;
 }
 
 void ice_dues_begin(ice_runtime *runtime)
@@ -61,15 +109,10 @@ void ice_dues_begin(ice_runtime *runtime)
 void ice_dues_end(ice_runtime *runtime)
 {
     ice_dues *dues = ice_runtime_dues(runtime);
-    ice_due *unheld = NULL;
 
     pthread_mutex_lock(&dues->lock);
     if (--dues->changes == 0)
-        twalk_r(dues->tree, forgive, (void *)&unheld);
-    for (ice_due *next; unheld; unheld = next) {
-        next = unheld->next;
-        free_if_unneeded(dues, unheld);
-    }
+        forgive(dues, NULL);
     pthread_mutex_unlock(&dues->lock);
 }
 
@@ -88,6 +131,7 @@ ice_due *ice_due_hold(ice_runtime *runtime, const char *name, ice_due *fresh)
     ice_dues *dues = ice_runtime_dues(runtime);
 
     fresh->name = name;
+    fresh->owner = ice_work_owner;
     pthread_mutex_lock(&dues->lock);
     ice_due **node = (ice_due **)tsearch(fresh, &dues->tree, compare_names);
     ice_due *due = node ? *node : NULL;
@@ -120,16 +164,21 @@ void ice_due_release(ice_runtime *runtime, ice_due *due)
 
 static ice_status settle_one(void *context, size_t index, int worker, ice_error *err)
 {
-    ice_due *due = ((const collection *)context)->owed.items[index];
+    const collection *found = context;
+    ice_due *due = found->owed.items[index];
 
     (void)worker;
-    return due->settle(due, err);
+    ice_status rc = due->settle(due, err);
+    if (rc != ICE_NO_FILE || !found->forgives_gone || !due->owner)
+        return rc;
+    ice_due_set_owed(found->runtime, due, false);
+    return ICE_OK;
 }
 
-ice_status ice_dues_settle(ice_runtime *runtime, ice_error *err)
+static ice_status settle(ice_runtime *runtime, bool forgives_gone, ice_error *err)
 {
     ice_dues *dues = ice_runtime_dues(runtime);
-    collection found = {0};
+    collection found = {.runtime = runtime, .forgives_gone = forgives_gone};
     ice_status rc = ICE_OK;
 
     pthread_mutex_lock(&dues->lock);
@@ -144,4 +193,14 @@ done:
         ice_due_release(runtime, found.owed.items[i]);
     ICE_VEC_CLEAR(&found.owed);
     return rc;
+}
+
+ice_status ice_dues_settle(ice_runtime *runtime, ice_error *err)
+{
+    return settle(runtime, false, err);
+}
+
+ice_status ice_dues_settle_remaining(ice_runtime *runtime, ice_error *err)
+{
+    return settle(runtime, true, err);
 }

@@ -8,7 +8,10 @@
 
 #include "base/vec.h"
 
+_Thread_local const void *ice_work_owner;
+
 typedef struct loop {
+    const void *owner;
     ice_task_fn task;
     void *context;
     size_t count;
@@ -71,6 +74,7 @@ static void *thread_main(void *argument)
         job->helping++;
         pool->busy++;
         pthread_mutex_unlock(&pool->lock);
+        ice_work_owner = job->owner;
         work_on(pool, job, worker);
         pthread_mutex_lock(&pool->lock);
         pool->busy--;
@@ -107,7 +111,8 @@ static void start_threads(ice_pool *pool)
 ice_status ice_pool_run(ice_pool *pool, size_t count, int width, ice_task_fn task, void *context,
                         ice_error *err)
 {
-    loop job = {.task = task, .context = context, .count = count, .joined = 1};
+    loop job = {
+        .owner = ice_work_owner, .task = task, .context = context, .count = count, .joined = 1};
     job.width = (int)ICE_MIN((size_t)ICE_MAX(width, 1), count);
 
     if (job.width <= 1) {

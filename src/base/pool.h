@@ -14,4 +14,7 @@ void ice_pool_free(ice_pool *pool);
 ICE_RESULT ice_pool_run(ice_pool *pool, size_t count, int width, ice_task_fn task, void *context,
                         ice_error *err);
 
+/* Whom the calling thread works for, or NULL. Threads that join its loops inherit it. */
+extern _Thread_local const void *ice_work_owner;
+
 #endif

@@ -1,5 +1,6 @@
 #include "ops/each_table.h"
 
+#include "base/dues.h"
 #include "base/quote.h"
 #include "ops/report.h"
 #include "ops/session.h"
@@ -184,12 +185,16 @@ static ice_status plan_member(void *context, size_t index, int worker, ice_error
     ice_session *session = all->plan.session;
 
     (void)worker;
+    const void *outer = ice_dues_enter(table);
     ice_status rc = ice_runtime_check(session->runtime, err);
     if (rc == ICE_OK && all->paired.plan)
         rc = all->paired.plan(&table->plan, session, &all->pairs.list.items[index], all->context,
                               err);
     else if (rc == ICE_OK)
         rc = all->operation.plan(&table->plan, session, table->name, all->context, err);
+    ice_dues_leave(outer);
+    if (rc != ICE_OK)
+        ice_dues_forgive(session->runtime, table);
     table->removes = rc == ICE_OK && table->plan->needs_confirmation;
     return record(table, rc, err);
 }
@@ -202,9 +207,12 @@ static ice_status apply_member(void *context, size_t index, int worker, ice_erro
     (void)worker;
     if (!table->plan)
         return ICE_OK;
+    const void *outer = ice_dues_enter(table);
     ice_status rc = ice_runtime_check(all->plan.session->runtime, err);
     if (rc == ICE_OK)
         rc = ice_plan_apply(&table->result, table->plan, err);
+    ice_dues_leave(outer);
+    ice_dues_forgive(all->plan.session->runtime, table);
     ice_plan_free(table->plan);
     table->plan = NULL;
     return record(table, rc, err);

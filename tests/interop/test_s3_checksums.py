@@ -293,3 +293,29 @@ def test_an_object_is_read_in_one_version(icetow, site, wire, s3_server, store):
     wire.gateway.answer = answer
     assert "changed while" in icetow("scan", site / "db.t", code=1).err
     assert any(refusals) == (store == "honours If-Match")
+
+
+def test_damage_to_one_table_of_a_namespace_stops_no_other(icetow, lake, site, wire):
+    create_source(site)
+    site.create("db.u", {"id": [1, 2], "text": ["a", "b"]})
+    relabelling_target(lake, "db.t")
+    wire.damages = 1
+    # Leaving out a column makes its check wait for the commit.
+    report = icetow.json("sync", site / "db", "db", "--where", "id != 3", "--jobs", 1, code=1)
+    assert report["message"].count("do not match") == 1
+    assert texts(lake, "db.t") == []
+    assert texts(lake, "db.u") == ["a", "b"]
+
+
+def test_a_file_that_expires_while_it_is_copied_is_not_checked(icetow, lake, site, wire):
+    create_source(site, 4)
+    newer = rows()
+
+    def expire_once(request, reply):
+        wire.edit = lambda request, reply: None
+        site.table("db.t").overwrite(newer)
+        icetow("expire", site / "db.t", "--older-than", "0s", "--yes")
+
+    wire.edit = expire_once
+    assert icetow.json("migrate", site / "db.t", "db.t")["replans"] == 1
+    assert texts(lake, "db.t") == sorted(newer["text"].to_pylist())

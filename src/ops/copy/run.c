@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "base/dues.h"
 #include "base/uri.h"
 #include "ops/copy/list.h"
 #include "transfer/transfer.h"
@@ -49,6 +50,8 @@ static ice_status copy_file(const copying *job, ice_copy_line *line, const char 
     /* Not every S3 store can refuse to overwrite, so there we look first. A disk always does. */
     bool guarded = strncasecmp(to, "s3", 2) != 0;
     bool must_ask = guarded && !ice_uri_below(to, "file:///");
+    ice_runtime *runtime = ice_storage_runtime(storage);
+    const void *outer = ice_dues_enter(line);
 
     ICE_TRY(ice_storage_open(&source.input, job->list->storage[ICE_SOURCE], from, err));
     line->size = ice_input_size(source.input);
@@ -62,11 +65,15 @@ static ice_status copy_file(const copying *job, ice_copy_line *line, const char 
         }
         rc = accept_existing(storage, to, &source, err);
     } else {
-        ice_progress_add(ice_storage_runtime(storage), 0, line->size);
+        ice_progress_add(runtime, 0, line->size);
     }
     line->outcome = line->outcome == ICE_COPY_SUCCESS ? ICE_COPY_SUCCESS : ICE_COPY_SKIPPED;
 done:
     ice_transfer_close(&source);
+    if (rc == ICE_OK)
+        rc = ice_dues_settle(runtime, err);
+    ice_dues_forgive(runtime, line);
+    ice_dues_leave(outer);
     return rc;
 }
 

@@ -1,5 +1,6 @@
 #include "ops/migrate/attempt.h"
 
+#include "base/dues.h"
 #include "base/uri.h"
 #include "ops/migrate/lineage.h"
 #include "ops/owner.h"
@@ -154,12 +155,13 @@ static ice_status check_if_current(ice_attempt *a, ice_error *err)
     return ICE_OK;
 }
 
-ice_status ice_attempt_plan(ice_attempt *a, const ice_migrate_options *options,
+static ice_status make_plan(ice_attempt *a, const ice_migrate_options *options,
                             const ice_map *earlier, ice_error *err)
 {
     ice_migration *m = &a->migration;
     const char *location;
 
+    ICE_CHECK(ice_dues_settle_remaining(a->session->runtime, err));
     ICE_CHECK(open_tables(a, options, err));
     m->paths.source = m->source;
     ICE_CHECK(ice_path_map_parse(&m->paths, &m->arena, options->maps, err));
@@ -176,7 +178,16 @@ ice_status ice_attempt_plan(ice_attempt *a, const ice_migrate_options *options,
     return a->is_current ? ICE_OK : ice_migration_survey(m, earlier, err);
 }
 
-ice_status ice_attempt_commit(ice_attempt *a, const ice_engine_options *engine, ice_error *err)
+ice_status ice_attempt_plan(ice_attempt *a, const ice_migrate_options *options,
+                            const ice_map *earlier, ice_error *err)
+{
+    const void *outer = ice_dues_enter(a);
+    ice_status rc = make_plan(a, options, earlier, err);
+    ice_dues_leave(outer);
+    return rc;
+}
+
+static ice_status move_and_publish(ice_attempt *a, const ice_engine_options *engine, ice_error *err)
 {
     ice_migration *m = &a->migration;
     const char *path;
@@ -186,6 +197,7 @@ ice_status ice_attempt_commit(ice_attempt *a, const ice_engine_options *engine, 
     if (engine->name)
         ICE_CHECK(ice_migration_delegate(m, a->session, engine, err));
     ICE_CHECK(ice_migration_move_files(m, err));
+    ICE_CHECK(ice_dues_settle(a->session->runtime, err));
     a->reads_source = false;
     ICE_CHECK(ice_migration_metadata(&a->published, m, err));
     ICE_CHECK(ice_path_map_metadata_file(&path, &m->arena, &m->paths,
@@ -197,6 +209,14 @@ ice_status ice_attempt_commit(ice_attempt *a, const ice_engine_options *engine, 
     return ice_catalog_publish(
         a->catalog, a->ident, m->target ? &m->target->state : NULL, a->published,
         ice_metadata_file_version(path) > taken ? ice_uri_basename(path) : NULL, err);
+}
+
+ice_status ice_attempt_commit(ice_attempt *a, const ice_engine_options *engine, ice_error *err)
+{
+    const void *outer = ice_dues_enter(a);
+    ice_status rc = move_and_publish(a, engine, err);
+    ice_dues_leave(outer);
+    return rc;
 }
 
 static bool lacks_statistics(const ice_metadata *now, const ice_metadata *pinned)
@@ -227,6 +247,8 @@ bool ice_attempt_was_overtaken(const ice_attempt *a, const char *source, ice_sta
 
 void ice_attempt_reset(ice_attempt *a, ice_session *session)
 {
+    if (a->session && !session)
+        ice_dues_forgive(a->session->runtime, a);
     ice_metadata_free(a->published);
     ice_migration_clear(&a->migration);
     *a = (ice_attempt){session, .migration = ice_migration_blank()};

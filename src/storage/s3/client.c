@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/dues.h"
 #include "base/map.h"
 
 enum {
@@ -59,6 +60,7 @@ static void client_free(ice_s3_client *client)
 {
     if (!client)
         return;
+    ice_dues_forgive(client->settings->runtime, client);
     ice_s3_forget_witness(client);
     sem_destroy(&client->part_places);
     ice_http_free(client->http);

@@ -370,10 +370,11 @@ static ice_s3_verifier *new_verifier(const ice_s3_object *object, const ice_http
 
     if (!self)
         return NULL;
-    *self = (ice_s3_verifier){.due = {.settle = settle, .free = free_verifier},
-                              .object = *object,
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .expected = ice_s3_noted_digest(reply)};
+    *self =
+        (ice_s3_verifier){.due = {.settle = settle, .free = free_verifier, .store = object->client},
+                          .object = *object,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .expected = ice_s3_noted_digest(reply)};
     if (!self->expected.hash && (int64_t)reply->body.len == object->size)
         self->expected = ice_s3_header_digest(reply);
     if (!self->expected.hash)
