@@ -72,14 +72,38 @@ static ice_status discard(void *context, ice_slice text, ice_error *err)
     return ICE_OK;
 }
 
+/* Buffers have room to spare, in which the sanitizer would miss a small overrun. */
+static void require_sound(const ice_column *column)
+{
+    const ice_type *type = column->type;
+    size_t child_length = column->length;
+
+    REQUIRE(column->null_count <= column->length);
+    if (column->dictionary) {
+        const uint32_t *indexes = ICE_COLUMN_VALUES(uint32_t, column);
+        for (size_t row = 0; row < column->length; row++)
+            REQUIRE(indexes[row] < column->dictionary->entries.length);
+        require_sound(&column->dictionary->entries);
+    } else if (ice_column_has_offsets(type) && column->length) {
+        const uint32_t *offsets = ice_column_offsets(column);
+        for (size_t row = 0; row < column->length; row++)
+            REQUIRE(offsets[row] <= offsets[row + 1]);
+        child_length = offsets[column->length];
+        REQUIRE(ice_type_is_nested(type) || child_length <= column->values.len);
+    }
+    for (size_t i = 0; i < type->field_count; i++) {
+        REQUIRE(column->children[i].length == child_length);
+        require_sound(&column->children[i]);
+    }
+}
+
 ice_status fuzz_use_batch(ice_batch *batch, ice_error *err)
 {
     const ice_print_options options = {batch->length % (ICE_PRINT_SPARK_SQL + 1), .write = discard};
     last_rows rows = {{batch->type, .next = give_last_rows}, batch};
     struct ArrowArray array;
 
-    for (size_t i = 0; i < batch->type->field_count; i++)
-        REQUIRE(batch->children[i].length == batch->length);
+    require_sound(batch);
     ICE_CHECK(
         ice_print_rows(NULL, ice_storage_runtime(sandbox_storage()), &rows.source, &options, err));
     ICE_CHECK(ice_arrow_export_batch(&array, batch, err));

@@ -11,8 +11,12 @@ enum {
     AS_LIST = 1,
     AS_DELETES = 2,
     RECORDS_ONLY = 4,
-    CHOICES = 8,
+    WITH_EXTRA = 8,
+    CHOICES = 16,
 };
+
+static const ice_codec codecs[] = {ICE_CODEC_NONE, ICE_CODEC_DEFLATE, ICE_CODEC_SNAPPY,
+                                   ICE_CODEC_ZSTD};
 
 static ice_status read_list(ice_slice bytes, ice_error *err)
 {
@@ -115,13 +119,39 @@ static const ice_avro_file *model(bool of_list)
     return models[of_list];
 }
 
+/* The same header with a codec, and a last field that we don't know, of many types. */
+static const ice_avro_file *extended_model(bool of_list, size_t codec)
+{
+    static const char extra[] =
+        "{\"name\":\"extra\",\"field-id\":9999,\"type\":[\"null\",\"float\",{\"type\":\"map\","
+        "\"values\":{\"type\":\"array\",\"items\":{\"type\":\"fixed\",\"name\":\"f\",\"size\":1}}},"
+        "{\"type\":\"enum\",\"name\":\"e\",\"symbols\":[\"a\"]},\"f\"]}";
+    static ice_avro_file *models[2][ICE_COUNT(codecs)];
+
+    if (!models[of_list][codec]) {
+        json_object *schema = ice_json_copy(model(of_list)->schema_json);
+        json_object *pairs = json_object_new_object();
+        ice_buf header = {0};
+        REQUIRE(ice_json_push(ice_json_get(schema, "fields"), json_tokener_parse(extra)));
+        MUST(ice_avro_header_encode(&header, schema, codecs[codec], pairs, &problem));
+        MUST(ice_avro_open(&models[of_list][codec], ice_buf_slice(&header), &problem));
+        ice_buf_clear(&header);
+        json_object_put(schema);
+        json_object_put(pairs);
+    }
+    return models[of_list][codec];
+}
+
 static ice_status run(ice_slice input, ice_error *err)
 {
     size_t choice = fuzz_choose(&input, CHOICES);
     ice_buf file = {0};
 
     if (choice & RECORDS_ONLY) {
-        fuzz_frame_avro(&file, model(choice & AS_LIST), input);
+        fuzz_frame_avro(&file,
+                        choice & WITH_EXTRA ? extended_model(choice & AS_LIST, 0)
+                                            : model(choice & AS_LIST),
+                        input);
         input = ice_buf_slice(&file);
     }
     ice_status rc =
@@ -130,18 +160,10 @@ static ice_status run(ice_slice input, ice_error *err)
     return rc;
 }
 
-/* The same records with each codec, and with a field of every type that we don't know. */
 static void seed_variants(fuzz_seeds *out, uint8_t choice)
 {
-    static const ice_codec codecs[] = {ICE_CODEC_NONE, ICE_CODEC_DEFLATE, ICE_CODEC_SNAPPY,
-                                       ICE_CODEC_ZSTD};
-    static const char extra[] =
-        "{\"name\":\"extra\",\"field-id\":9999,\"type\":[\"null\",\"float\",{\"type\":\"map\","
-        "\"values\":{\"type\":\"array\",\"items\":{\"type\":\"fixed\",\"name\":\"f\",\"size\":1}}},"
-        "{\"type\":\"enum\",\"name\":\"e\",\"symbols\":[\"a\"]},\"f\"]}";
     const ice_avro_file *file = model(choice & AS_LIST);
     const ice_avro_field record = {.type = file->schema, .null_branch = -1};
-    json_object *schema = ice_json_copy(file->schema_json), *pairs = json_object_new_object();
     ice_cursor blocks = file->blocks;
     ice_buf first = {0};
 
@@ -154,21 +176,15 @@ static void seed_variants(fuzz_seeds *out, uint8_t choice)
     ice_buf_putc(&first, 1);
     ice_buf_append(&first, records.data, records.len - ice_cursor_left(&in));
     ice_buf_append(&first, "\4\2\2k\4ab\0\0", 9);
-    REQUIRE(ice_json_push(ice_json_get(schema, "fields"), json_tokener_parse(extra)));
+    choices[0] |= WITH_EXTRA;
+    fuzz_add_seed(out, ICE_KEY(choices[0]), ice_buf_slice(&first));
     for (size_t i = 0; i < ICE_COUNT(codecs); i++) {
-        ice_buf header = {0}, whole = {0};
-        ice_avro_file *opened;
-        MUST(ice_avro_header_encode(&header, schema, codecs[i], pairs, &problem));
-        MUST(ice_avro_open(&opened, ice_buf_slice(&header), &problem));
-        fuzz_frame_avro(&whole, opened, ice_buf_slice(&first));
+        ice_buf whole = {0};
+        fuzz_frame_avro(&whole, extended_model(choice & AS_LIST, i), ice_buf_slice(&first));
         fuzz_add_seed(out, ICE_KEY(choice), ice_buf_slice(&whole));
         ice_buf_clear(&whole);
-        ice_avro_free(opened);
-        ice_buf_clear(&header);
     }
     ice_buf_clear(&first);
-    json_object_put(schema);
-    json_object_put(pairs);
 }
 
 static void make_seeds(fuzz_seeds *out)

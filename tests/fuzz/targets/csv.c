@@ -57,11 +57,12 @@ static ice_status visit(void *context, const ice_csv_chunk *chunk, int worker, i
     ICE_CHECK(ice_csv_guess_chunk(guesses, chunk, &self->notation, err));
     for (size_t i = 0; i < ICE_MIN(count, (size_t)MAX_DECODED_COLUMNS); i++) {
         const ice_type *guessed = ice_csv_guess_type(&self->arena, &guesses[i]);
-        /* A type is guessed only if it holds every value. Text may still be bad UTF-8. */
-        if (guessed && guessed->kind != ICE_TYPE_STRING)
-            MUST(decode(self, chunk, i, guessed, &problem));
-        else
-            ICE_CHECK(decode(self, chunk, i, guessed, err));
+        ICE_CHECK_ALLOC(guessed);
+        ice_status rc = decode(self, chunk, i, guessed, err);
+        /* A guessed type holds every value, but for bad UTF-8 and dates that need a format. */
+        REQUIRE(rc != ICE_BAD_VALUE || guessed->kind == ICE_TYPE_STRING ||
+                strstr(err->message, "day or the month first"));
+        ICE_CHECK(rc);
         MAY(decode(self, chunk, i, other, &problem));
     }
     return ICE_OK;
