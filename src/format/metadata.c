@@ -69,6 +69,23 @@ static ice_status parse_spec(ice_spec *spec, ice_metadata *meta, ice_error *err)
     return ICE_OK;
 }
 
+/* A file names its spec by id, and its partition would be read with the other's fields. */
+static ice_status check_spec_ids(const ice_metadata *meta, ice_error *err)
+{
+    ice_map ids = {0};
+    ice_status rc = ICE_OK;
+
+    for (size_t i = 0; i < meta->spec_count; i++) {
+        bool added;
+        ICE_TRY_ALLOC(ice_map_insert(&ids, ICE_KEY(meta->specs[i].id), &added));
+        if (!added)
+            ICE_FAIL(ICE_CORRUPT, "two partition specs have the id %d", meta->specs[i].id);
+    }
+done:
+    ice_map_clear(&ids);
+    return rc;
+}
+
 static ice_status parse_specs(ice_metadata *meta, ice_error *err)
 {
     json_object *array;
@@ -85,6 +102,7 @@ static ice_status parse_specs(ice_metadata *meta, ice_error *err)
         specs[i].fields_json = only ? only : ice_json_get(json, "fields");
         ICE_CHECK(parse_spec(&specs[i], meta, err));
     }
+    ICE_CHECK(check_spec_ids(meta, err));
     meta->spec = ice_metadata_spec(meta, ice_json_int(meta->json, "default-spec-id", 0));
     return meta->spec ? ICE_OK : lacks("the metadata", "default-spec-id", err);
 }

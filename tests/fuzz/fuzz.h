@@ -69,10 +69,7 @@ size_t fuzz_choose(ice_slice *input, size_t count);
 ICE_RESULT fuzz_use_rows(ice_source *source, ice_error *err);
 ICE_RESULT fuzz_use_batch(ice_batch *batch, ice_error *err);
 
-/* mutate.c: each appends a changed copy of `input`, which is not empty. */
-
-/* Puts an extreme in place of one number, in text or as a varint. */
-void fuzz_put_edge_number(ice_buf *out, ice_slice input, uint64_t *state);
+/* mutate.c: appends a changed copy of `input`, which is not empty. */
 void fuzz_mutate(ice_buf *out, ice_slice input, uint64_t *state);
 
 /* frame.c: files without their headers and lengths, which few mutations would leave true. */

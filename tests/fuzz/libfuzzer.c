@@ -51,9 +51,10 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t len, size_t room, unsigned 
     uint64_t state = seed;
     ice_buf changed = {0};
 
-    if (!len || seed % 4)
+    /* Most of libFuzzer's own mutations shift bytes, which few binary formats survive. */
+    if (!len || seed % 2)
         return LLVMFuzzerMutate(data, len, room);
-    fuzz_put_edge_number(&changed, (ice_slice){data, len}, &state);
+    fuzz_mutate(&changed, (ice_slice){data, len}, &state);
     len = ICE_MIN(changed.len, room);
     memcpy(data, changed.data, len);
     ice_buf_clear(&changed);

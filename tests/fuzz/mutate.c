@@ -20,7 +20,8 @@ static size_t find_digits(ice_slice input, size_t at)
     return at;
 }
 
-void fuzz_put_edge_number(ice_buf *out, ice_slice input, uint64_t *state)
+/* In place of one number, in text or as a varint. */
+static void put_edge_number(ice_buf *out, ice_slice input, uint64_t *state)
 {
     static const int64_t edges[] = {0,
                                     1,
@@ -53,7 +54,7 @@ void fuzz_put_edge_number(ice_buf *out, ice_slice input, uint64_t *state)
 void fuzz_mutate(ice_buf *out, ice_slice input, uint64_t *state)
 {
     if (draw(state, 2)) {
-        fuzz_put_edge_number(out, input, state);
+        put_edge_number(out, input, state);
         return;
     }
     const size_t len = draw(state, 8) ? input.len : 1 + draw(state, input.len);

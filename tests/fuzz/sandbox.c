@@ -25,7 +25,8 @@ typedef struct world {
     ice_slice replies;
 } world;
 
-static world now = {.now_ms = INT64_C(1700000000000)}, kept;
+static world now = {.now_ms = INT64_C(1700000000000)};
+static world kept __attribute__((used)); /* or its arena may be optimised away, and seem leaked */
 static ice_storage *shared_storage;
 
 void sandbox_enter(void)
