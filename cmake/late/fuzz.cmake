@@ -6,8 +6,8 @@ function(icetow_add_fuzz_driver name driver)
   target_link_libraries(${name} PRIVATE icetow_objects)
   # See tests/fuzz/sandbox.h.
   foreach(symbol ice_local_backend ice_s3_backend ice_webhdfs_backend getaddrinfo connect sendmsg
-          ice_now_ms ice_runtime_backoff getrandom ice_runtime_cpus ice_runtime_jobs ice_crc32
-          ice_crc32c)
+          ice_now_ms ice_runtime_backoff getrandom ice_runtime_cpus ice_runtime_jobs
+          ice_runtime_jobs_between ice_crc32 ice_crc32c)
     target_link_options(${name} PRIVATE LINKER:--wrap=${symbol})
   endforeach()
 endfunction()

@@ -289,6 +289,11 @@ int __wrap_ice_runtime_jobs(const ice_runtime *runtime)
     return 1;
 }
 
+int __wrap_ice_runtime_jobs_between(ice_runtime *runtime, const char *uri, const char *other_uri)
+{
+    return 1;
+}
+
 /* It reads the bytes all the same, for the sanitizer to see. */
 uint32_t __wrap_ice_crc32(uint32_t crc, const void *data, size_t len)
 {
