@@ -287,6 +287,17 @@ static int compare_versions(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
+/* Deleting the current one drops the table, and may take effect though it reports a failure. */
+static ice_status delete_version(ice_storage *storage, const char *uri, const char *current,
+                                 ice_error *err)
+{
+    ice_status rc = ice_storage_delete(storage, &uri, 1, NULL, err);
+    if (rc != ICE_IO || !ice_uri_same(uri, current))
+        return rc;
+    return ice_error_set(err, ICE_UNKNOWN_OUTCOME, "%s; the drop may have landed",
+                         err ? err->message : "");
+}
+
 /* The numbered files are the catalog's entry. The newest goes last, so a crash never shows an
  * older state, and a copy of it stays, so the data can be registered again. */
 static ice_status hadoop_drop_table(ice_catalog *catalog, ice_ident table, ice_error *err)
@@ -314,7 +325,7 @@ static ice_status hadoop_drop_table(ice_catalog *catalog, ice_ident table, ice_e
     ICE_VEC_SORT(&list.files, compare_versions);
     for (size_t i = 0; i < list.files.count; i++)
         if (ice_is_numbered_metadata_file(list.files.items[i]))
-            ICE_TRY(ice_storage_delete(storage, &list.files.items[i], 1, NULL, err));
+            ICE_TRY(delete_version(storage, list.files.items[i], current, err));
 done:
     ice_buf_clear(&bytes);
     listing_clear(&list);
