@@ -105,6 +105,8 @@ typedef struct nest {
 static ice_status inner_task(void *context, size_t index, int worker, ice_error *err)
 {
     (void)worker, (void)err;
+    /* Or the loop's caller would be done before any other thread joined. */
+    nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
     atomic_fetch_add(&((nest *)context)->sum, (int)index);
     return ICE_OK;
 }
