@@ -39,7 +39,8 @@ static inline bool ice_manifest_is_spent(const ice_manifest_file *row)
 typedef struct ice_manifest_list {
     ICE_VEC(ice_manifest_file) manifests;
     struct ice_avro_file *origin; /* the header that it was decoded from, or NULL */
-    bool may_be_cut;              /* it ends with a full block, short of its snapshot's totals */
+    bool has_drifted; /* its snapshot's summary counts more files, for another reason than a cut */
+    bool may_be_cut;  /* it ends with a full block, short of its snapshot's totals */
     ice_arena arena;
 } ice_manifest_list;
 

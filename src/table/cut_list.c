@@ -90,16 +90,20 @@ ice_status ice_table_check_list_is_whole(ice_manifest_list *list, const ice_tabl
     for (int deletes = 0; deletes < 2; deletes++) {
         file_counts counts = count_files(list, snapshot, deletes);
         verdict found = CUT;
-        if (counts.missing <= 0)
+        bool is_empty = !list->manifests.count;
+        /* Where there are no rows, no delete can be missed. */
+        if (counts.missing <= 0 || (is_empty && deletes))
             continue;
-        if (list->manifests.count && !lacks_manifests(list, snapshot))
+        if (!lacks_manifests(list, snapshot))
             ICE_CHECK(ask_parent(&found, table, snapshot, counts, deletes, err));
-        if (found == CUT || (found == NO_WITNESS && ice_avro_ends_on_full_block(list->origin)))
+        if (found == CUT ||
+            (found == NO_WITNESS && (is_empty || ice_avro_ends_on_full_block(list->origin))))
             return ice_error_set(err, ICE_CORRUPT,
                                  "it lacks %" PRId64 " of the %s files that its snapshot counts; "
                                  "it may be truncated",
                                  counts.missing, deletes ? "delete" : "data");
         list->may_be_cut = list->origin->block_size >= ICE_AVRO_LEAST_FULL_BLOCK;
+        list->has_drifted = !list->may_be_cut;
     }
     return ICE_OK;
 }

@@ -25,6 +25,7 @@ typedef struct ice_snapshot_draft {
     ice_snapshot snapshot; /* its ids, sequence number and, once written, its list */
     ice_uuid_text uuid;    /* in file names */
     int64_t assigned_row_ids;
+    bool parent_has_drifted; /* its summary's totals are not to be carried on */
     ice_file_totals added;
 
     pthread_mutex_t lock; /* guards the rest while manifests are rewritten */

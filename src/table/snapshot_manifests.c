@@ -307,6 +307,7 @@ ice_status ice_draft_write_manifests(ice_snapshot_draft *draft, ice_error *err)
 
     if (meta->current)
         ICE_TRY(ice_table_read_manifest_list(&parent, draft->table, meta->current, err));
+    draft->parent_has_drifted = parent.has_drifted;
     for (size_t i = 0; i < meta->spec_count * 2; i++)
         ICE_TRY(write_added(&list, draft, &meta->specs[i / 2], i % 2, err));
     if (draft->added.data_files + draft->added.delete_files != (int64_t)draft->edit->added.count)

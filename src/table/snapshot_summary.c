@@ -50,7 +50,7 @@ static ice_status parent_totals(ice_file_totals *out, const ice_snapshot_draft *
 {
     const ice_snapshot *parent = draft->table->meta->current;
     size_t found = 0;
-    while (parent && found < ICE_COUNT(counters) &&
+    while (parent && !draft->parent_has_drifted && found < ICE_COUNT(counters) &&
            ice_text_to_int(counter(out, found),
                            ice_json_string(parent->summary, counters[found].total)) &&
            *counter(out, found) >= *counter(&draft->removed, found) &&

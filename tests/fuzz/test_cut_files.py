@@ -88,6 +88,23 @@ def test_a_summary_that_has_drifted_is_no_cut(icetow, lake, listed, history):
     assert icetow("count", "db.t").out == "4\n"
 
 
+@pytest.mark.parametrize("key", ["total_data_files", "total_delete_files"])
+def test_our_commits_end_a_drift(icetow, lake, listed, key):
+    edit_history(lake, **{key: "7"})
+    icetow("sql", "-e", "DELETE FROM db.t; TRUNCATE TABLE db.t")
+    icetow("expire", "db.t", "--older-than", "0s", "--yes")
+    assert icetow("count", "db.t").out == "0\n"
+    assert lake.table("db.t").current_snapshot().summary[key.replace("_", "-")] == "0"
+
+
+@pytest.mark.parametrize("key", ["total_data_files", "total_delete_files"])
+def test_another_writer_may_empty_a_drifted_table(icetow, lake, listed, key):
+    edit_history(lake, **{key: "7"})
+    lake.table("db.t").delete()
+    lake.append("db.t", {"id": []})
+    assert icetow("count", "db.t").out == "0\n"
+
+
 @pytest.mark.parametrize("counted", [True, False])
 def test_a_manifests_counts_or_else_its_length_show_it(icetow, lake, counted):
     lake.create("db.t", {"id": [1, 2, 3]}, "id", properties={"format-version": "1"})

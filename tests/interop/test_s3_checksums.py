@@ -296,22 +296,24 @@ def test_an_object_is_read_in_one_version(icetow, site, wire, s3_server, store):
 
 
 def test_damage_to_one_table_of_a_namespace_stops_no_other(icetow, lake, site, wire):
-    create_source(site)
-    site.create("db.u", {"id": [1, 2], "text": ["a", "b"]})
+    site.create("db.t", rows(2), properties={**UNCOMPRESSED, "write.parquet.row-group-limit": "2"})
+    site.create("db.u", {"id": [0, 1], "text": ["a", "b"]})
     relabelling_target(lake, "db.t")
     wire.damages = 1
-    # Leaving out a column makes its check wait for the commit.
-    report = icetow.json("sync", site / "db", "db", "--where", "id != 3", "--jobs", 1, code=1)
+    # Only the first row group is read, so the check waits for the commit.
+    report = icetow.json("sync", site / "db", "db", "--where", "id < 2", "--jobs", 1, code=1)
     assert report["message"].count("do not match") == 1
     assert texts(lake, "db.t") == []
     assert texts(lake, "db.u") == ["a", "b"]
 
 
 def test_a_file_that_expires_while_it_is_copied_is_not_checked(icetow, lake, site, wire):
-    create_source(site, 4)
+    create_source(site, 8)
     newer = rows()
 
     def expire_once(request, reply):
+        if len(wire.sizes) < 2:  # so far, only the footer
+            return
         wire.edit = lambda request, reply: None
         site.table("db.t").overwrite(newer)
         icetow("expire", site / "db.t", "--older-than", "0s", "--yes")
