@@ -15,8 +15,8 @@ RIVALS = {
 
 
 class Rivalry:
-    """The rows must be those of the two in some order, or the rival's alone if the command fails.
-    The reader proves besides that every retained snapshot has all its files."""
+    """The rows must be those of the two in the order of their commits, or the rival's alone if the
+    command fails. The reader proves besides that every retained snapshot has all its files."""
 
     def __init__(self, sweep, name, injector):
         self.sweep, self.commands, self.injector = sweep, RIVALS[name], injector
@@ -24,11 +24,13 @@ class Rivalry:
         sweep.reset()
         self.interfere(step=-5)
         self.alone = self.rows()
-        self.both = [self.rows()] if sweep.run(sweep.job.words).code == 0 else []
+        self.rival_first = [self.rows()] if sweep.run(sweep.job.words).code == 0 else []
         sweep.reset()
         sweep.run(sweep.job.words)
         self.interfere()
-        self.both.append(self.rows())
+        self.rival_last = [self.rows()]
+        commits = (number for number, call in enumerate(sweep.calls, 1) if is_commit(*call))
+        self.commit = next(commits, 0)
 
     def interfere(self, step=2):
         for number, words in enumerate(self.commands):
@@ -46,21 +48,19 @@ class Rivalry:
 
     def last_moment(self):
         """The stop just before the commit, where only the catalog can notice the rival."""
-        commits = [number for number, call in enumerate(self.sweep.calls, 1) if is_commit(*call)]
-        return [each for each in self.faults() if commits and each[1].signal_call <= commits[0]][
-            -1:
-        ]
+        return [each for each in self.faults() if each[1].signal_call <= self.commit][-1:]
 
     def try_fault(self, fault):
         sweep = self.sweep
         sweep.reset()
         run = sweep.run(sweep.job.words, fault=fault, while_stopped=self.interfere)
-        return sweep.verdict(fault, run, lambda: self.judge(run))
+        return sweep.verdict(fault, run, lambda: self.judge(fault, run))
 
-    def judge(self, run):
+    def judge(self, fault, run):
         assert not run.leaked, "it leaked memory"
         if run.code == 0 or (self.sweep.job.cleans_up or "\0") in run.err:
-            assert self.rows() in self.both, f"no order gives these rows, after {self.name}"
+            expected = self.rival_first if fault.signal_call <= self.commit else self.rival_last
+            assert self.rows() in expected, f"not the rows of the two in turn, after {self.name}"
         else:
             assert run.code in (1, 4, 5), f"wrong exit code, after {self.name}"
             assert self.rows() == self.alone, f"it failed, but changed rows, after {self.name}"

@@ -44,7 +44,7 @@ def choose(sweep, amounts, rival_injector, seen, seed):
     for kind, fault in sample(sweep.call_faults(), amounts["threads"]):
         yield kind, replace(fault, threads=True), sweep
     if sweep.job.meets_rivals and ABSENT not in (sweep.old, sweep.new):
-        for name in RIVALS if amounts["rivals"] > 1 else sample(RIVALS, 2):
+        for name in RIVALS:
             rivalry = Rivalry(sweep, name, rival_injector)
             for kind, fault in rivalry.last_moment() + sample(rivalry.faults(), amounts["rivals"]):
                 yield kind, fault, rivalry
