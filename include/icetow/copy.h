@@ -18,7 +18,8 @@ typedef struct ice_copy_options {
 
 /* Reads and checks the whole plan; a malformed line is ICE_BAD_VALUE. Applying replaces no file,
  * and goes on past a line that fails: it then fails at the end, with a result. The result has
- * `lines`, `files_copied`, `bytes_copied`, `files_already_there` and `files_failed`. */
+ * `lines`, `files_copied`, `bytes_copied`, `files_already_there` and `files_failed`. Metadata files
+ * are copied last, and only if all else is there; a shard counts the rest in `files_held_back`. */
 ICE_API ICE_MUST_CHECK ice_status ice_copy_plan(ice_plan **out, ice_session *session,
                                                 const ice_copy_options *options, ice_error *err);
 

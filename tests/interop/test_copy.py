@@ -200,6 +200,75 @@ def test_shards_are_even_and_cover_each_line_once(icetow, tmp_path):
     assert icetow.json("copy", plan, "--shard", "500/500")["lines"] == 0
 
 
+@pytest.fixture
+def versions(job):
+    """Puts a table's metadata first in the plan, and in no order."""
+    names = ["version-hint.text", "v10.metadata.json.gz", "v2.metadata.json", "v9.gz.metadata.json"]
+    (job.source / "metadata").mkdir()
+    files = [job.source / "metadata" / name for name in names]
+    for file in files:
+        file.write_text(file.name)
+    write_plan(job.plan, files + job.files, job.source, job.target)
+    return [job.target / "metadata" / name for name in names]
+
+
+def test_a_failed_line_holds_the_metadata_back(icetow, job, versions):
+    content = job.files[3].read_bytes()
+    job.files[3].unlink()
+    icetow("copy", job.plan, "--status", job.status, code=1)
+    assert not any(file.exists() for file in versions)
+    for row in read_status(job.status)[:4]:
+        assert row[2] == "FAILED"
+        assert "held back because line 8 failed" in row[5]
+
+    job.files[3].write_bytes(content)
+    assert icetow.json("copy", job.plan)["files_copied"] == 5
+    assert contents(job.target) == contents(job.source)
+
+
+def test_metadata_appears_last_and_in_the_order_of_its_versions(icetow, job, versions):
+    hint, v10, v2, v9 = versions
+    for file in v2, v9, v10, hint:
+        (job.source / "metadata" / file.name).write_bytes(bytes(400_000))
+    icetow("copy", job.plan, "--jobs", 1)
+    last_data = max(file.stat().st_ctime_ns for file in job.target.rglob("*.parquet"))
+    times = [last_data, *(file.stat().st_ctime_ns for file in (v2, v9, v10, hint))]
+    assert times == sorted(times)
+
+
+def test_another_history_holds_the_metadata_back_and_a_stale_hint_does_not(icetow, job, versions):
+    hint, v10, v2, v9 = versions
+    hint.parent.mkdir(parents=True)
+    hint.write_text("1")
+    v9.write_text("another commit")
+    icetow("copy", job.plan, code=1)
+    assert not v2.exists()
+    assert not v10.exists()
+    v9.unlink()
+    icetow("copy", job.plan, "--status", job.status, code=1)
+    assert outcomes(job)[:4] == ["FAILED", "SUCCESS", "SUCCESS", "SUCCESS"]
+
+
+@pytest.mark.parametrize("order", [(1, 2, 3), (3, 2, 1)])
+def test_the_shard_that_ends_last_copies_the_metadata(icetow, job, versions, order):
+    job.plan.write_text(job.plan.read_text() * 2)
+    for shard in order[:2]:
+        report = icetow.json("copy", job.plan, "--shard", f"{shard}/3", "--status", job.status)
+        assert not any(file.exists() for file in versions)
+        assert report["files_held_back"] == outcomes(job).count("HELD") == 8
+    assert icetow.json("copy", job.plan, "--shard", f"{order[2]}/3")["files_held_back"] == 0
+    assert contents(job.target) == contents(job.source)
+
+
+def test_executors_are_given_no_metadata(icetow, job, versions, tmp_path):
+    submit = tmp_path / "spark-submit"
+    submit.write_text(f'#!/bin/sh\ncat "$(dirname "$5")"/plan-* > {tmp_path}/given\nexit 1\n')
+    submit.chmod(0o755)
+    icetow("copy", job.plan, "--engine", "spark", "--spark-submit", submit, code=1)
+    assert len((tmp_path / "given").read_text().splitlines()) == len(job.files)
+    assert not any(file.exists() for file in versions)
+
+
 def test_a_source_that_vanishes_between_shards_fails_the_later_ones(icetow, job):
     first = icetow.json("copy", job.plan, "--shard", "1/3")
     job.files[2].unlink()

@@ -20,7 +20,9 @@ enum {
 
 typedef struct copy_plan {
     ice_plan plan;
-    ice_copy_list list; /* only this shard's lines */
+    ice_copy_list list;    /* only this shard's lines, and the held ones */
+    ice_copy_lines others; /* the other shards', if any line is held */
+    size_t held;
     ice_storage *own_storage[2];
     ice_engine_options engine;
     const char *status;
@@ -31,7 +33,7 @@ typedef struct copy_plan {
 } copy_plan;
 
 typedef struct tally {
-    int64_t lines[ICE_COPY_FAILED + 1];
+    int64_t lines[ICE_COPY_HELD + 1];
     int64_t bytes;
 } tally;
 
@@ -64,7 +66,11 @@ static tally describe(ice_report *report, const copy_plan *copy, bool done)
     ice_report_bytes(report, "bytes_copied", sum.bytes);
     ice_report_count(report, "files_already_there", sum.lines[ICE_COPY_SKIPPED]);
     ice_report_count(report, "files_failed", sum.lines[ICE_COPY_FAILED]);
+    if (done && copy->shard)
+        ice_report_count(report, "files_held_back", sum.lines[ICE_COPY_HELD]);
     ice_report_text(report, "status", copy->status);
+    if (!done && copy->shard && copy->held)
+        ice_report_note(report, "Metadata files are copied by the shard that ends last.");
     if (!done && sum.lines[ICE_COPY_SKIPPED])
         ice_report_note(report, "Files that are already there are compared, and never replaced.");
     if (!done && copy->missing_line)
@@ -82,7 +88,7 @@ static void settle_repeats(ice_copy_list *list)
         const ice_copy_line *first = &list->lines.items[line->repeats - 1];
         line->size = first->size;
         line->failure = first->failure;
-        line->outcome = first->outcome == ICE_COPY_FAILED ? ICE_COPY_FAILED : ICE_COPY_SKIPPED;
+        line->outcome = first->outcome == ICE_COPY_SUCCESS ? ICE_COPY_SKIPPED : first->outcome;
     }
 }
 
@@ -91,7 +97,8 @@ static ice_status put_status(ice_buf *out, ice_arena *arena, const ice_copy_list
 {
     ice_copy_names names;
     const char *failure = "";
-    int64_t size = line->outcome == ICE_COPY_FAILED ? -1 : line->size;
+    int64_t size =
+        line->outcome == ICE_COPY_FAILED || line->outcome == ICE_COPY_HELD ? -1 : line->size;
 
     ICE_CHECK(ice_copy_list_names(&names, arena, list, line, err));
     if (line->outcome == ICE_COPY_FAILED)
@@ -152,13 +159,21 @@ static ice_status apply(ice_plan *plan, ice_report *result, ice_error *err)
     /* An earlier run's status must not pass for that of a run that was killed. */
     if (copy->has_old_status)
         ICE_CHECK(ice_storage_delete(plan->session->storage, &copy->status, 1, NULL, err));
+    int64_t awaited = 0;
     ice_status rc = ice_engine_run(&copy->list, plan->session, &copy->engine, err);
+    if (rc == ICE_OK && copy->held)
+        rc = ice_copy_list_publish(&awaited, &copy->list, copy->others, err);
     if (rc != ICE_OK) {
         ice_error_append(err, "; the same command resumes");
         return rc;
     }
     settle_repeats(&copy->list);
     int64_t failed = describe(result, copy, true).lines[ICE_COPY_FAILED];
+    if (awaited)
+        ice_report_note(result,
+                        "Metadata files are held back, as other shards have yet to copy %s. The "
+                        "shard that ends last copies them, as does a run without --shard.",
+                        ice_count_of(awaited, "file").text);
     ICE_CHECK(note_failures(result, copy, err));
     plan->partly_applied = true;
     if (copy->status)
@@ -182,6 +197,7 @@ static void clear(ice_plan *plan)
 {
     copy_plan *copy = (copy_plan *)plan;
     ice_copy_list_clear(&copy->list);
+    ICE_VEC_CLEAR(&copy->others);
     ice_storage_free(copy->own_storage[ICE_SOURCE]);
     ice_storage_free(copy->own_storage[ICE_TARGET]);
 }
@@ -232,6 +248,7 @@ static ice_status keep_shard(copy_plan *copy, uint32_t shard, uint32_t count, ic
     ice_copy_list *list = &copy->list;
     uint32_t *places = ice_copy_list_split(list, count);
     uint32_t kept = 0;
+    bool has_memory = true;
 
     ICE_CHECK_ALLOC(places);
     copy->split = list->digest + count;
@@ -239,8 +256,11 @@ static ice_status keep_shard(copy_plan *copy, uint32_t shard, uint32_t count, ic
         ice_copy_line line = list->lines.items[i];
         uint64_t size = htole64((uint64_t)line.size);
         copy->split = XXH3_64bits_withSeed(&size, sizeof size, copy->split);
-        if (places[i] != shard - 1)
+        if (places[i] != shard - 1 && line.outcome != ICE_COPY_HELD) {
+            if (copy->held && !line.repeats)
+                has_memory = has_memory && ICE_VEC_PUSH(&copy->others, line);
             continue;
+        }
         /* From here on, a kept line's place is its new index. */
         places[i] = kept;
         line.repeats = line.repeats ? places[line.repeats - 1] + 1 : 0;
@@ -248,6 +268,7 @@ static ice_status keep_shard(copy_plan *copy, uint32_t shard, uint32_t count, ic
     }
     list->lines.count = kept;
     free(places);
+    ICE_CHECK_ALLOC(has_memory);
     ICE_CHECK_ALLOC(copy->shard = ice_arena_printf(&copy->plan.arena, "%u/%u", shard, count));
     return ICE_OK;
 }
@@ -293,6 +314,7 @@ static ice_status make_plan(copy_plan *copy, const ice_copy_options *options, ic
     for (size_t i = 0; i < list->lines.count && !copy->missing_line; i++)
         if (list->lines.items[i].size == ICE_NONE)
             copy->missing_line = list->lines.items[i].number;
+    ICE_CHECK(ice_copy_list_hold_metadata(&copy->held, list, err));
     if (sharded)
         ICE_CHECK(keep_shard(copy, (uint32_t)options->shard, (uint32_t)options->shard_count, err));
     ICE_CHECK(ice_copy_list_survey(list, ICE_TARGET, found_target, err));

@@ -10,7 +10,7 @@
 ICE_RESULT ice_engine_prepare(ice_engine_options *out, ice_arena *arena,
                               const ice_engine_options *given, ice_error *err);
 
-/* Gives each line that is no repeat an outcome. */
+/* Gives each line that is neither held nor a repeat an outcome. */
 ICE_RESULT ice_engine_run(ice_copy_list *list, ice_session *session,
                           const ice_engine_options *engine, ice_error *err);
 

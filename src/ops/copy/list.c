@@ -13,7 +13,7 @@ enum {
     WRITE_BYTES = 256 << 10
 };
 
-const char *const ice_copy_outcome_names[] = {"PENDING", "SUCCESS", "SKIPPED", "FAILED"};
+const char *const ice_copy_outcome_names[] = {"PENDING", "SUCCESS", "SKIPPED", "FAILED", "HELD"};
 
 static ice_status file_failed(int errnum, ice_error *err)
 {

@@ -21,10 +21,11 @@ typedef enum ice_copy_outcome {
     ICE_COPY_SUCCESS,
     ICE_COPY_SKIPPED,
     ICE_COPY_FAILED,
+    ICE_COPY_HELD, /* left to ice_copy_list_publish() */
 } ice_copy_outcome;
 
 /* As the status file spells them. */
-extern const char *const ice_copy_outcome_names[ICE_COPY_FAILED + 1];
+extern const char *const ice_copy_outcome_names[ICE_COPY_HELD + 1];
 
 /* Where some text lies in the list's file. */
 typedef struct ice_copy_text {
@@ -37,16 +38,18 @@ typedef struct ice_copy_line {
     ice_copy_text failure;
     int64_t size;          /* the source's; ICE_NONE if it is missing */
     uint32_t number;       /* in the plan */
-    unsigned repeats : 28; /* 1 + the index of an earlier line that says the same, or 0 */
-    unsigned outcome : 2;  /* an ice_copy_outcome */
+    unsigned repeats : 27; /* 1 + the index of an earlier line that says the same, or 0 */
+    unsigned outcome : 3;  /* an ice_copy_outcome */
     unsigned is_there : 1; /* the target existed when it was looked for */
 } ice_copy_line;
+
+typedef ICE_VEC(ice_copy_line) ice_copy_lines;
 
 /* Starts as {0}, with the storages then set. */
 typedef struct ice_copy_list {
     ice_storage *storage[2]; /* by side; borrowed */
     const char *default_fs;  /* for paths without a scheme; NULL if they are local */
-    ICE_VEC(ice_copy_line) lines;
+    ice_copy_lines lines;
     uint64_t digest; /* of their names */
 
     bool has_file;
@@ -109,7 +112,21 @@ uint32_t *ice_copy_list_split(const ice_copy_list *list, uint32_t shard_count);
 /* Starts a phase whose totals are the lines that are still pending. */
 void ice_copy_list_begin_progress(const ice_copy_list *list, const char *phase);
 
-/* Gives each line that is no repeat an outcome, by copying in this process. */
+/* Gives each line that is neither held nor a repeat an outcome, by copying in this process. */
 ICE_RESULT ice_copy_list_run(ice_copy_list *list, ice_error *err);
+
+/* One line, without flushing. Unless `writes`, an absent target leaves its outcome as it was. */
+ICE_RESULT ice_copy_list_run_line(ice_copy_list *list, ice_copy_line *line, bool writes,
+                                  ice_error *err);
+
+/* publish.c */
+
+/* Holds the lines whose targets are metadata files or version hints, and counts them. */
+ICE_RESULT ice_copy_list_hold_metadata(size_t *count, ice_copy_list *list, ice_error *err);
+
+/* Call it once the other lines are durable. Copies the held ones, or fails them if any line has
+ * failed. They stay held if targets of `others`, the other shards' lines, are still *awaited. */
+ICE_RESULT ice_copy_list_publish(int64_t *awaited, ice_copy_list *list, ice_copy_lines others,
+                                 ice_error *err);
 
 #endif

@@ -12,6 +12,7 @@ typedef struct copying {
     ice_copy_list *list;
     uint32_t *order;
     ice_storage *target;
+    bool only_compares;
 } copying;
 
 /* ICE_NO_FILE if there is no target. */
@@ -55,7 +56,12 @@ static ice_status copy_file(const copying *job, ice_copy_line *line, const char 
 
     ICE_TRY(ice_storage_open(&source.input, job->list->storage[ICE_SOURCE], from, err));
     line->size = ice_input_size(source.input);
-    rc = line->is_there || !guarded ? accept_existing(storage, to, &source, err) : ICE_NO_FILE;
+    bool looks = line->is_there || !guarded || job->only_compares;
+    rc = looks ? accept_existing(storage, to, &source, err) : ICE_NO_FILE;
+    if (rc == ICE_NO_FILE && job->only_compares) {
+        rc = ICE_OK;
+        goto done;
+    }
     if (rc == ICE_NO_FILE) {
         rc = ice_transfer_copy(storage, to, must_ask ? ICE_WRITE_EXCLUSIVE : ICE_WRITE_FRESH,
                                &source, err);
@@ -77,18 +83,13 @@ done:
     return rc;
 }
 
-static ice_status run_line(void *context, size_t index, int worker, ice_error *err)
+static ice_status copy_line(const copying *job, ice_copy_line *line, ice_error *err)
 {
-    const copying *job = context;
-    ice_copy_line *line = &job->list->lines.items[job->order[index]];
     ice_arena arena = {0};
     ice_copy_names names;
     ice_error failure;
     ice_status rc;
 
-    (void)worker;
-    if (line->repeats || line->outcome == ICE_COPY_SKIPPED)
-        return ICE_OK;
     ICE_TRY(ice_copy_list_names(&names, &arena, job->list, line, err));
     if (copy_file(job, line, names.uri[ICE_SOURCE], names.uri[ICE_TARGET], &failure))
         ICE_TRY(ice_copy_list_fail(job->list, line, failure.message, err));
@@ -96,6 +97,24 @@ static ice_status run_line(void *context, size_t index, int worker, ice_error *e
 done:
     ice_arena_clear(&arena);
     return rc;
+}
+
+ice_status ice_copy_list_run_line(ice_copy_list *list, ice_copy_line *line, bool writes,
+                                  ice_error *err)
+{
+    const copying job = {list, .target = list->storage[ICE_TARGET], .only_compares = !writes};
+    return copy_line(&job, line, err);
+}
+
+static ice_status run_line(void *context, size_t index, int worker, ice_error *err)
+{
+    const copying *job = context;
+    ice_copy_line *line = &job->list->lines.items[job->order[index]];
+
+    (void)worker;
+    if (line->repeats || line->outcome == ICE_COPY_SKIPPED || line->outcome == ICE_COPY_HELD)
+        return ICE_OK;
+    return copy_line(job, line, err);
 }
 
 void ice_copy_list_begin_progress(const ice_copy_list *list, const char *phase)
