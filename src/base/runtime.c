@@ -239,7 +239,9 @@ ice_status ice_runtime_backoff(const ice_runtime *runtime, int attempt, int64_t 
 
 int64_t ice_runtime_bwlimit(const ice_runtime *runtime)
 {
-    return runtime->options.bwlimit;
+    int64_t whole = runtime->options.bwlimit;
+    int sharers = runtime->sharers;
+    return whole ? ICE_MAX(whole / ICE_MAX(sharers, 1), 1) : 0;
 }
 
 size_t ice_runtime_step(const ice_runtime *runtime, size_t usual)

@@ -59,7 +59,7 @@ ICE_RESULT ice_runtime_backoff(const ice_runtime *runtime, int attempt, int64_t 
 /* Counts transferred bytes as progress, waits out the bandwidth limit and checks cancellation. */
 ICE_RESULT ice_runtime_transferred(ice_runtime *runtime, int64_t bytes, ice_error *err);
 
-/* The bandwidth limit in bytes a second, or 0. */
+/* One operation's part of the bandwidth limit, in bytes a second, or 0. */
 int64_t ice_runtime_bwlimit(const ice_runtime *runtime);
 
 /* How much to move at once: `usual`, or less under a bandwidth limit, to keep the flow even. */

@@ -165,3 +165,12 @@ def test_views_stay_behind(icetow, lake, new_site, kind):
     site.spark(f"CREATE VIEW {site.db}.a_view AS SELECT 1 AS id")
     report = icetow.json("sync", site / site.db, "db")
     assert results(report) == {name.partition(".")[2]: "done"}
+
+
+def test_spark_applications_share_the_bandwidth_limit(icetow, here, there, tmp_path):
+    submit = tmp_path / "spark-submit"
+    submit.write_text(f'#!/bin/sh\ngrep -o "bwlimit=[0-9]*K" "$6" >> {tmp_path}/limits\nexit 1\n')
+    submit.chmod(0o755)
+    options = "--engine", "spark", "--spark-submit", submit, "--bwlimit", "4M", "--jobs", 4
+    icetow("migrate", "db", there / "db", *options, code=1)
+    assert (tmp_path / "limits").read_text().split() == ["bwlimit=1024K"] * len(NAMES)
