@@ -101,15 +101,9 @@ int ice_runtime_jobs(const ice_runtime *runtime)
     return runtime->options.jobs;
 }
 
-static bool is_on_s3(const char *uri)
-{
-    ice_slice scheme = ice_uri_split(uri).scheme;
-    return scheme.len >= 2 && memcmp(scheme.data, "s3", 2) == 0;
-}
-
 int ice_runtime_jobs_between(ice_runtime *runtime, const char *uri, const char *other_uri)
 {
-    if (!runtime->s3_jobs || (!is_on_s3(uri) && !is_on_s3(other_uri)))
+    if (!runtime->s3_jobs || (!ice_uri_is_s3(uri) && !ice_uri_is_s3(other_uri)))
         return runtime->options.jobs;
     ice_pool_allow(runtime->pool, runtime->s3_jobs + runtime->cpus);
     return runtime->s3_jobs;

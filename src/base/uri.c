@@ -92,6 +92,11 @@ bool ice_uri_is_local(const char *text)
     return scheme_is(canonical_scheme(ice_uri_split(text).scheme), "file");
 }
 
+bool ice_uri_is_s3(const char *text)
+{
+    return scheme_is(canonical_scheme(ice_uri_split(text).scheme), "s3");
+}
+
 static bool is_relative(ice_uri uri)
 {
     return !uri.scheme.len && *uri.path != '/';

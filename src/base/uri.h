@@ -19,6 +19,9 @@ bool ice_uri_has_secret(const char *text);
 /* Whether it names a file on this machine. */
 bool ice_uri_is_local(const char *text);
 
+/* Whether its scheme is s3, s3a or s3n, in any case. */
+bool ice_uri_is_s3(const char *text);
+
 /* What follows the last slash. */
 const char *ice_uri_basename(const char *text);
 

@@ -36,8 +36,8 @@ static ice_status gather(mention *out, ice_arena *arena, const ice_copy_list *li
                                      "line %u names %s, which the status would replace",
                                      list->lines.items[i].number, reserved);
             /* Two catalogs may have buckets of one name on different stores. */
-            bool own_store = list->storage[ICE_SOURCE] != list->storage[ICE_TARGET] &&
-                             ice_starts_with(name, "s3:");
+            bool own_store =
+                list->storage[ICE_SOURCE] != list->storage[ICE_TARGET] && ice_uri_is_s3(name);
             XXH128_hash_t hash = XXH3_128bits_withSeed(name, strlen(name), own_store ? side : 0);
             *out++ = (mention){hash.high64, (uint32_t)hash.low64, 2 * i + side};
         }

@@ -1,7 +1,6 @@
 /* Copies a list's files in this process. A target gets its name only when it is whole, and none is
  * ever replaced, so any number of runs, killed or not, may go over the same lines. */
 #include <inttypes.h>
-#include <strings.h>
 
 #include "base/dues.h"
 #include "base/uri.h"
@@ -49,7 +48,7 @@ static ice_status copy_file(const copying *job, ice_copy_line *line, const char 
     ice_storage *storage = job->target;
     ice_transfer_source source = {0};
     /* Not every S3 store can refuse to overwrite, so there we look first. A disk always does. */
-    bool guarded = strncasecmp(to, "s3", 2) != 0;
+    bool guarded = !ice_uri_is_s3(to);
     bool must_ask = guarded && !ice_uri_below(to, "file:///");
     ice_runtime *runtime = ice_storage_runtime(storage);
     const void *outer = ice_dues_enter(line);

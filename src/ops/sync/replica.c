@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 #include <xxhash.h>
 
+#include "base/uri.h"
 #include "ops/sync/work.h"
 #include "table/location.h"
 #include "table/read_file.h"
@@ -123,7 +124,7 @@ static size_t cost_of_keeping(const ice_transfer_source *source)
 /* Saves a request when the file is copied. Only on S3 is an open file pinned to one version. */
 static void keep_open(ice_work *work, ice_transfer_source *source, const ice_runtime *runtime)
 {
-    if (work->route == ICE_ROUTE_REWRITE || !ice_starts_with(ice_input_uri(source->input), "s3"))
+    if (work->route == ICE_ROUTE_REWRITE || !ice_uri_is_s3(ice_input_uri(source->input)))
         return;
     size_t cost = cost_of_keeping(source);
     if (atomic_fetch_add(&kept_bytes, cost) + cost > ice_budget_whole(runtime) / 4) {

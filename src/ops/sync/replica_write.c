@@ -65,7 +65,7 @@ static bool describe_moved(ice_data_file *out, ice_arena *arena, const ice_data_
 /* Reading a store costs more the higher this is. */
 static int distance(const char *uri)
 {
-    return ice_uri_below(uri, "file:///") ? 0 : ice_starts_with(uri, "s3") ? 2 : 1;
+    return ice_uri_below(uri, "file:///") ? 0 : ice_uri_is_s3(uri) ? 2 : 1;
 }
 
 /* A copy has its source's pages, byte for byte. */
