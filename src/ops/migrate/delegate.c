@@ -1,7 +1,6 @@
 /* A cluster only carries bytes: each source is checked here before, and each copy after. What it
  * leaves undone stays due, for this process. */
 #include "ops/copy/engine.h"
-#include "ops/migrate/confinement.h"
 #include "ops/migrate/migration.h"
 
 typedef struct delegation {
@@ -14,12 +13,9 @@ typedef struct delegation {
 static ice_status check_file(int64_t *size, ice_storage *storage, const char *uri,
                              const ice_reached *file, ice_error *err)
 {
-    const ice_file_facts facts = {file->format, file->size, file->record_count, NULL};
     ice_transfer_source opened = {0};
 
-    ice_status rc = ice_transfer_open(&opened, storage, uri, &facts, err);
-    if (rc == ICE_OK && !opened.parquet)
-        rc = ice_check_is_table_file(opened.input, err);
+    ice_status rc = ice_migration_open_file(&opened, storage, uri, file, err);
     if (rc == ICE_OK)
         *size = ice_input_size(opened.input);
     ice_transfer_close(&opened);

@@ -86,6 +86,11 @@ ICE_RESULT ice_migration_remember(ice_map *earlier, const ice_migration *m, ice_
 ICE_RESULT ice_migration_delegate(ice_migration *m, ice_session *session,
                                   const ice_engine_options *engine, ice_error *err);
 
+/* Opens `file`, or its copy, and checks it against what the table records. Close `out` after a
+ * failure too. */
+ICE_RESULT ice_migration_open_file(ice_transfer_source *out, ice_storage *storage, const char *uri,
+                                   const ice_reached *file, ice_error *err);
+
 /* Brings every file that is due to the target, each after those that it names. */
 ICE_RESULT ice_migration_move_files(ice_migration *m, ice_error *err);
 

@@ -24,27 +24,35 @@ static ice_file_facts facts_of(const ice_reached *file)
     return facts;
 }
 
+ice_status ice_migration_open_file(ice_transfer_source *out, ice_storage *storage, const char *uri,
+                                   const ice_reached *file, ice_error *err)
+{
+    ice_file_facts facts = facts_of(file);
+
+    ICE_CHECK(ice_transfer_open(out, storage, uri, &facts, err));
+    return facts.format == ICE_FORMAT_AVRO || facts.format == ICE_FORMAT_ORC
+               ? ice_check_is_table_file(out->input, err)
+               : ICE_OK;
+}
+
 static ice_status move_content(ice_migrated_file *file, ice_migration *m, ice_error *err)
 {
     ice_status rc;
     ice_arena arena = {0};
     ice_transfer_source source = {0};
-    ice_file_facts facts = facts_of(file->source);
     bool names_files = file->source->kind == ICE_KIND_POSITION_DELETES;
     const char *uri = ice_table_resolve(&arena, m->source, file->source->path), *target;
 
     ICE_TRY_ALLOC(uri);
     ICE_TRY(ice_migration_target(&target, &arena, m, file, err));
-    rc = ice_transfer_open(&source, m->source->storage, uri, &facts, err);
+    rc = ice_migration_open_file(&source, m->source->storage, uri, file->source, err);
     /* A backup's other folders are wherever the user has put them, which --map tells. */
     if (rc == ICE_NO_FILE && m->source->found_at && file->presence == ICE_UNCLAIMED &&
         !names_files && !ice_uri_below(target, m->paths.location)) {
-        rc = ice_transfer_open(&source, m->storage, target, &facts, err);
+        rc = ice_migration_open_file(&source, m->storage, target, file->source, err);
         file->kept = true;
     }
     ICE_TRY(rc);
-    if (facts.format == ICE_FORMAT_AVRO || facts.format == ICE_FORMAT_ORC)
-        ICE_TRY(ice_check_is_table_file(source.input, err));
     file->size = ice_input_size(source.input);
     if (names_files) {
         rc = ice_migration_write_deletes(file, m, &source, err);
