@@ -195,8 +195,10 @@ def test_the_tab_key_completes_a_command_and_a_table(icetow, lake, prefix, shell
     # Without this folder, fish starts by reading every man page.
     (icetow.home / ".local/share/fish/generated_completions").mkdir(parents=True)
     options = ["-C", "function fish_prompt; echo 'ready> '; end"] if shell == "fish" else []
+    # Opening the terminal makes it the controlling one, which fish insists on.
+    command = shlex.join([shell, *options])
 
-    with Terminal(icetow, "--ctty", shell, *options, program="setsid") as terminal:
+    with Terminal(icetow, "-c", f"exec {command} <>$(tty)", program="bash") as terminal:
         terminal.wait_for("ready>")
         terminal.type("icetow coun\tware\tshi\t\n")
         terminal.wait_for("4711")
