@@ -53,13 +53,15 @@ static void print_synopsis(FILE *out, const cli_command *command)
 {
     const cli_option *option;
 
-    fprintf(out, "Usage: icetow %s", command->name);
+    int column = fprintf(out, "Usage: icetow %s", command->name);
     if (command->arguments && *command->arguments)
-        fprintf(out, " %s", command->arguments);
+        column += fprintf(out, " %s", command->arguments);
     for (size_t i = 0; (option = cli_option_at(command, i)); i++) {
         if (option->required)
-            fprintf(out, " --%s %s", option->name, option->value);
+            column += fprintf(out, " --%s %s", option->name, option->value);
     }
+    if (column + (int)strlen(" [OPTION...]") > WIDTH)
+        fputs("\n      ", out);
     fputs(" [OPTION...]\n", out);
 }
 

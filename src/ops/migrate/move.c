@@ -123,7 +123,7 @@ static ice_status run_stage(ice_migration *m, const char *phase, unsigned kinds,
         if (!(kinds & 1U << file->source->kind) || !ice_migration_is_due(file))
             continue;
         ICE_TRY_ALLOC(ICE_VEC_PUSH(&s.files, file));
-        bytes += kinds & 1U << ICE_KIND_POSITION_DELETES ? ICE_MAX(file->size, 0) : 0;
+        bytes += kinds & 1U << ICE_KIND_DATA ? ICE_MAX(file->size, 0) : 0;
     }
     ICE_VEC_SORT(&s.files, largest_first);
     ice_progress_begin(runtime, phase, (int64_t)s.files.count, bytes);
