@@ -308,7 +308,7 @@ def test_damage_to_one_table_of_a_namespace_stops_no_other(icetow, lake, site, w
 
 
 def test_a_file_that_expires_while_it_is_copied_is_not_checked(icetow, lake, site, wire):
-    create_source(site, 8)
+    create_source(site, 48)  # more than is fetched at once
     newer = rows()
 
     def expire_once(request, reply):

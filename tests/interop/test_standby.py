@@ -165,6 +165,17 @@ def test_nothing_is_pruned_unless_all_that_is_needed_is_known(icetow, lake, targ
     assert before.items() <= fingerprint(home).items()
 
 
+@pytest.mark.usefixtures("standby")
+def test_a_pruning_that_fails_does_not_hold_up_the_copy(icetow, lake, target, migrate):
+    replace_and_expire(icetow, lake, 1)
+    migrate()
+    [record] = records(target).iterdir()
+    record.write_text("{")
+    lake.append("db.t", {"id": [9]})
+    assert "pruning it failed" in migrate("--prune=0s", code=1)["message"]
+    assert target.rows("db.t") == lake.rows("db.t")
+
+
 def test_files_in_a_mapped_folder_are_never_pruned(icetow, lake, target, migrate, tmp_path):
     lake.create("db.other", {"id": [1]})
     outside = shutil.copy(lake.data_files("db.other")[0], plant(tmp_path / "old/x").parent)

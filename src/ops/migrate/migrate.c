@@ -22,6 +22,7 @@ typedef struct migrate_plan {
     int idle_attempts;
     int64_t replans;
     ice_pruning pruning;
+    ice_error unprunable; /* why pruning could not be planned, which must not stop the update */
 } migrate_plan;
 
 typedef struct tally {
@@ -152,7 +153,9 @@ static ice_status apply(ice_plan *plan, ice_report *result, ice_error *err)
     ICE_CHECK(commit(self, err));
     if (a->published && a->migration.target)
         ice_pruning_note_dropped(a->migration.target, a->published);
-    ice_status rc = ice_pruning_run(&self->pruning, err);
+    ice_status rc = self->unprunable.status ? ice_error_set(err, self->unprunable.status, "%s",
+                                                            self->unprunable.message)
+                                            : ice_pruning_run(&self->pruning, err);
     if (rc != ICE_OK) {
         ice_error_prefix(err, "%s is up to date, but pruning it failed", a->name);
         plan->partly_applied = true;
@@ -188,6 +191,23 @@ static bool keep_options(ice_migrate_options *options, ice_arena *arena)
     return ok;
 }
 
+static ice_status plan_pruning(migrate_plan *self, int64_t age_ms, ice_error *err)
+{
+    ice_error failure;
+    ice_status rc =
+        ice_pruning_plan(&self->pruning, self->attempt.migration.target, age_ms, &failure);
+
+    if (rc == ICE_OK)
+        return rc;
+    if (rc == ICE_CANCELLED || rc == ICE_NO_MEMORY)
+        return ice_error_set(err, rc, "%s", failure.message);
+    ice_pruning_clear(&self->pruning);
+    self->pruning = (ice_pruning){0};
+    ice_error_format(&self->unprunable, rc, "%s", failure.message);
+    ice_report_note(self->plan.report, "Nothing can be pruned: %s", failure.message);
+    return ICE_OK;
+}
+
 static ice_status make_plan(migrate_plan *self, ice_error *err)
 {
     const ice_migrate_options *options = &self->options;
@@ -202,7 +222,7 @@ static ice_status make_plan(migrate_plan *self, ice_error *err)
     ICE_CHECK(plan_again(self, ice_attempt_plan(a, options, &self->earlier, err), err));
     self->plan.needs_confirmation = a->drops_history;
     if (options->prune && a->migration.target)
-        ICE_CHECK(ice_pruning_plan(&self->pruning, a->migration.target, age_ms, err));
+        ICE_CHECK(plan_pruning(self, age_ms, err));
     return describe(self->plan.report, self, false, err);
 }
 

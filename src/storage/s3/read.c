@@ -177,6 +177,16 @@ typedef struct {
     size_t len;
 } ranged_read;
 
+static bool is_gone(const ice_s3_object *object)
+{
+    ice_s3_call call = {.key = ice_s3_key(object->uri)};
+    int64_t size;
+
+    bool gone = ice_s3_head(&size, &call, object->client, NULL) == ICE_NO_FILE;
+    ice_s3_call_clear(&call);
+    return gone;
+}
+
 static ice_status read_piece(void *context, size_t index, int worker, ice_error *err)
 {
     const ranged_read *job = context;
@@ -194,7 +204,11 @@ static ice_status read_piece(void *context, size_t index, int worker, ice_error 
                         first + (int64_t)call.limit - 1);
     ice_s3_pin_version(&call, object);
     ice_s3_add_headers(&call, &object->client->key_headers);
-    ICE_TRY(ice_s3_send(&call, object->client, err));
+    rc = ice_s3_send(&call, object->client, err);
+    /* Some servers say of a deleted object that it does not match. */
+    if (call.reply.status == 412 && is_gone(object))
+        ICE_FAIL(ICE_NO_FILE, "no such object");
+    ICE_TRY(rc);
 
     /* Some servers ignore If-Match. */
     const char *range = ice_http_header(&call.reply, "Content-Range");
