@@ -167,8 +167,7 @@ bool ice_uri_climbs(const char *text)
     return false;
 }
 
-/* A local folder with its links resolved, as far as it exists; any other URI as it is. */
-static const char *real_folder(ice_arena *arena, const char *uri)
+const char *ice_uri_real_folder(ice_arena *arena, const char *uri)
 {
     char real[PATH_MAX];
     const char *path = uri ? ice_uri_below(uri, "file:///") : NULL;
@@ -185,7 +184,8 @@ static const char *real_folder(ice_arena *arena, const char *uri)
 ice_status ice_uri_check_apart(const char *target, const char *source, ice_error *err)
 {
     ice_arena arena = {0};
-    const char *to = real_folder(&arena, target), *from = real_folder(&arena, source);
+    const char *to = ice_uri_real_folder(&arena, target),
+               *from = ice_uri_real_folder(&arena, source);
     ice_status rc = to && from ? ICE_OK : ice_error_no_memory(err);
     if (rc == ICE_OK && (ice_uri_below(from, to) || ice_uri_below(to, from)))
         rc = ice_error_set(err, ICE_REFUSED,

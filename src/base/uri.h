@@ -47,6 +47,9 @@ bool ice_uri_same(const char *a, const char *b);
 /* Whether a `..` segment could lead the path out of a folder that it seems to be in. */
 bool ice_uri_climbs(const char *text);
 
+/* A local folder with its links resolved, as far as it exists; any other URI as it is. */
+const char *ice_uri_real_folder(ice_arena *arena, const char *uri);
+
 /* ICE_REFUSED if either folder lies in the other, also through local links. */
 ICE_RESULT ice_uri_check_apart(const char *target, const char *source, ice_error *err);
 

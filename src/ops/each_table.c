@@ -2,6 +2,7 @@
 
 #include "base/dues.h"
 #include "base/quote.h"
+#include "ops/pair_places.h"
 #include "ops/report.h"
 #include "ops/session.h"
 #include "ops/table_pairs.h"
@@ -344,6 +345,25 @@ done:
     return rc;
 }
 
+static ice_status check_places(const namespace_plan *all, ice_error *err)
+{
+    ice_status rc = ICE_OK;
+    ice_arena arena = {0};
+    ice_pair_places places = {.arena = &arena};
+    const member *tables = all->members.items;
+
+    for (size_t i = 0; i < all->members.count; i++)
+        ICE_TRY(ice_pair_places_add_source(&places, all->plan.session,
+                                           all->pairs.list.items[i].source, tables[i].plan, err));
+    for (size_t i = 0; i < all->members.count; i++)
+        if (tables[i].plan)
+            ICE_TRY(ice_pair_places_check(&places, tables[i].name, tables[i].plan, err));
+done:
+    ICE_VEC_CLEAR(&places.sources);
+    ice_arena_clear(&arena);
+    return rc;
+}
+
 static ice_status plan_pairs(namespace_plan *all, const ice_table_pair *given, void *context,
                              ice_error *err)
 {
@@ -356,7 +376,8 @@ static ice_status plan_pairs(namespace_plan *all, const ice_table_pair *given, v
     for (size_t i = 0; i < all->pairs.list.count; i++)
         ICE_CHECK_ALLOC(
             ICE_VEC_PUSH(&all->members, (member){.name = all->pairs.list.items[i].target}));
-    return plan_members(all, given->source, context, err);
+    ICE_CHECK(plan_members(all, given->source, context, err));
+    return all->paired.compares ? ICE_OK : check_places(all, err);
 }
 
 ice_status ice_plan_each_pair(ice_plan **out, ice_session *session, const ice_table_pair *given,

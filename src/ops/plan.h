@@ -19,6 +19,10 @@ struct ice_plan {
     struct ice_report *report; /* starts empty */
     ice_arena arena;           /* freed with the plan */
     const char *operation_id;
+    /* For a pair of tables, until it is applied: the source's location, and where files go. */
+    const char *source_folder;
+    const char *const *target_folders;
+    size_t target_folder_count;
     bool needs_confirmation;
     bool partly_applied; /* set by a failing `apply` whose result is still worth reading */
     bool applied;

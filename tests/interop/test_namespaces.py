@@ -167,6 +167,25 @@ def test_views_stay_behind(icetow, lake, new_site, kind):
     assert results(report) == {name.partition(".")[2]: "done"}
 
 
+@moves
+@pytest.mark.parametrize("linked", [False, True])
+def test_no_table_is_written_inside_another_source(icetow, here, there, command, linked, tmp_path):
+    inside = here.folder("db.users")
+    if linked:
+        (tmp_path / "link").symlink_to(inside)
+        inside = tmp_path / "link"
+    before = fingerprint(here.warehouse)
+    error = icetow(command, "db", there / "db", "--location", inside, code=1).err
+    assert fingerprint(here.warehouse) == before
+    assert "nothing was changed" in error
+
+
+def test_no_map_leads_into_another_source(icetow, here, there):
+    rule = f"/elsewhere={here.folder('db.users')}/more"
+    assert "lies in" in icetow("migrate", "db", there / "db", "--map", rule, code=1).err
+    assert not fingerprint(there.warehouse)
+
+
 def test_spark_applications_share_the_bandwidth_limit(icetow, here, there, tmp_path):
     submit = tmp_path / "spark-submit"
     submit.write_text(f'#!/bin/sh\ngrep -o "bwlimit=[0-9]*K" "$6" >> {tmp_path}/limits\nexit 1\n')

@@ -226,6 +226,21 @@ static ice_status make_plan(migrate_plan *self, ice_error *err)
     return describe(self->plan.report, self, false, err);
 }
 
+static ice_status name_folders(migrate_plan *self, ice_error *err)
+{
+    ice_plan *plan = &self->plan;
+    const ice_migration *m = &self->attempt.migration;
+    const char **folders = ICE_ARENA_NEW(&plan->arena, const char *, m->paths.rules.count);
+
+    plan->source_folder = ice_table_resolve(&plan->arena, m->source, m->source->meta->location);
+    ICE_CHECK_ALLOC(folders && plan->source_folder);
+    for (size_t i = 0; i < m->paths.rules.count; i++)
+        folders[i] = m->paths.rules.items[i].to;
+    plan->target_folders = folders;
+    plan->target_folder_count = m->paths.rules.count;
+    return ICE_OK;
+}
+
 static ice_status plan_pair(ice_plan **out, ice_session *session, const ice_table_pair *pair,
                             void *context, ice_error *err)
 {
@@ -237,7 +252,8 @@ static ice_status plan_pair(ice_plan **out, ice_session *session, const ice_tabl
     self->options.source = pair->source;
     self->options.target = pair->target;
     self->options.location = pair->location;
-    return ice_plan_finish(out, &self->plan, make_plan(self, err));
+    ice_status rc = make_plan(self, err);
+    return ice_plan_finish(out, &self->plan, rc == ICE_OK ? name_folders(self, err) : rc);
 }
 
 ice_status ice_migrate_plan(ice_plan **out, ice_session *session,

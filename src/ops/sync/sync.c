@@ -174,6 +174,22 @@ done:
     return rc;
 }
 
+static ice_status name_folders(sync_plan *sync, ice_error *err)
+{
+    ice_plan *plan = &sync->plan;
+    const char **folder = ICE_ARENA_NEW(&plan->arena, const char *, 1);
+
+    plan->source_folder =
+        ice_table_resolve(&plan->arena, sync->source, sync->source->meta->location);
+    ICE_CHECK_ALLOC(
+        folder && plan->source_folder &&
+        (*folder = ice_table_resolve(&plan->arena, sync->target, sync->target->meta->location)));
+    plan->target_folders = folder;
+    /* A table may be brought back to its own past. */
+    plan->target_folder_count = !ice_uri_same(*folder, plan->source_folder);
+    return ICE_OK;
+}
+
 static ice_status align_schemas(sync_plan *sync, ice_error *err)
 {
     const ice_metadata *source = sync->source->meta, *target = sync->target->meta;
@@ -250,6 +266,7 @@ static ice_status make_plan(sync_plan *sync, ice_error *err)
     ICE_CHECK(ice_session_find_snapshot(&sides->snapshot, &sides->schema, session, sync->source,
                                         &options->at, err));
     ICE_CHECK(open_target(sync, err));
+    ICE_CHECK(name_folders(sync, err));
     sync->applied = ice_table_find_operation(sync->target, options->operation_id);
     if (sync->applied)
         return describe_applied(sync->plan.report, sync, sync->applied->id, err);
