@@ -13,8 +13,8 @@ import org.apache.iceberg.types.Types;
 
 /**
  * MakeHistory LOCATION COMMITS FILES_EACH [PARQUET] writes a table as a stream would: appends, with
- * every tenth commit also replacing the oldest files. Each data file has the bytes of PARQUET, which
- * holds one row, or else is one byte, for work that opens none.
+ * every tenth commit also replacing the oldest files. Each data file has the bytes of PARQUET,
+ * which holds one row, or else is one byte, for work that opens none.
  */
 public class MakeHistory {
     public static void main(String[] args) throws Exception {

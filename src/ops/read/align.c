@@ -35,7 +35,7 @@ static const char *path_of(const aligner *self, int side, const ice_field *field
 static ice_status report_column(const aligner *self, const ice_field *a, const ice_field *b,
                                 ice_error *err)
 {
-    const char *path = a ? path_of(self, 0, a) : path_of(self, 1, b);
+    const char *path = a ? path_of(self, 0, a) : b ? path_of(self, 1, b) : "";
     ice_report *row = ice_report_row(self->report, "different_columns");
 
     ICE_CHECK_ALLOC(path);
