@@ -12,6 +12,7 @@ import pyarrow
 import pytest
 from py4j.protocol import Py4JJavaError
 from pyiceberg.exceptions import CommitFailedException, ValidationException
+from pyspark.errors import IllegalArgumentException
 
 TABLE = "db.t"
 RETAINED = 12
@@ -87,12 +88,13 @@ class IcetowWriter(Writer):
 
 class SparkWriter(Writer):
     engine = "Spark"
-    losing = "ValidationException", "CommitFailedException", "NotFoundException"
+    # The last is how Iceberg fails an expiry of more snapshots than another's has left.
+    losing = "ValidationException", "CommitFailedException", "NotFoundException", "arraySize"
 
     def sql(self, statement):
         try:
             return self.lake.spark(statement)
-        except Py4JJavaError as error:
+        except (Py4JJavaError, IllegalArgumentException) as error:
             if any(name in str(error) for name in self.losing):
                 raise Lost(str(error)[:300]) from None
             raise
