@@ -45,7 +45,7 @@ class Sweep:
         run = self.world.run(words, **options)
         for later in self.job.then if run.code == 0 else ():
             step = self.world.run(later, step=3)
-            assert step.code == 0, step.err
+            assert step.code == 0, f"after {options} and:\n{run.out}{run.err}\n{step.err}"
             run.trace += [("later", "", ""), *step.trace]
         self.files = self.world.files()
         return run

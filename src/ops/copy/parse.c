@@ -186,6 +186,7 @@ static ice_status take_text(reader *r, ice_slice text, ice_error *err)
         while (at < end && *at != '\n' && *at != '\r')
             at++;
         ice_buf_append(&r->line, start, (size_t)(at - start));
+        ICE_CHECK(ice_buf_check(&r->line, err));
         if (at == end)
             break;
         r->after_return = *at == '\r';
