@@ -107,6 +107,8 @@ static void add_table(ice_report *report, const namespace_plan *all, size_t inde
     const ice_report *own = table->plan ? table->plan->report : table->result;
     ice_report *row = ice_report_row(report, "tables");
 
+    if (own)
+        ice_report_after_commit(report, ice_report_check(own, NULL));
     ice_report_text(row, "table", table->name);
     if (all->paired.plan) {
         ice_report_text(row, "source", all->pairs.list.items[index].source);

@@ -126,7 +126,9 @@ def test_later_deletes_find_mapped_files_in_both_directions(icetow, lake, new_la
     icetow("migrate", "db.t", target / "db.t")
     assert target.rows("db.t") == [(0,), (2,), (3,)]
     target.spark("DELETE FROM db.t WHERE id = 2")
-    icetow("migrate", target / "db.t", "db.t")
+    # The copy's word alone may not send files outside the old table's locations.
+    assert "--map" in icetow("migrate", target / "db.t", "db.t", code=1).err
+    icetow("migrate", target / "db.t", "db.t", f"--map={tmp_path}/new={tmp_path}/outside")
     assert lake.spark("SELECT id FROM db.t ORDER BY id") == [(0,), (3,)]
 
 
