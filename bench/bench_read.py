@@ -21,7 +21,7 @@ ROWS = 50_000_000
 DUCKDB = """
 import sys, time, duckdb, pyarrow.compute
 duckdb.execute("SET enable_progress_bar = false")
-statement, rows = sys.argv[1], []
+statement, rows = open(sys.argv[1]).read(), []
 start = time.perf_counter()
 if sys.argv[2] == "arrow":
     parts = [(len(batch), pyarrow.compute.sum(batch[0]).as_py())
@@ -59,7 +59,9 @@ class Contest:
         self, statement: str, check: Callable[[str], bool], output: str = "rows"
     ) -> Measurement:
         """Runs that take over a second are not repeated."""
-        command = self.bench.python(DUCKDB, statement, output)
+        script = self.bench.folder / "statement.sql"  # a list of files is too long for an argument
+        script.write_text(statement)
+        command = self.bench.python(DUCKDB, script, output)
         times: list[float] = []
 
         def is_right(out: str) -> bool:
@@ -71,7 +73,7 @@ class Contest:
         peer = self.bench.measure("DuckDB, with its start", command, is_right, runs=1)
         if times[0] < 1:
             self.bench.measure("DuckDB, with its start", command, is_right, runs=2)
-        return Measurement("DuckDB", min(times), peer.peak_bytes)
+        return Measurement("DuckDB†", min(times), peer.peak_bytes)
 
     def answer(self, statement: str, output: str = "rows") -> tuple[Measurement, list[list[str]]]:
         """DuckDB's time, and the rows that icetow has to match."""

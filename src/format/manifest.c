@@ -59,11 +59,6 @@ const char *ice_manifest_reader_header(const ice_manifest_reader *reader, const 
     return ice_avro_header_value(reader->file, key);
 }
 
-const ice_spec *ice_manifest_reader_spec(const ice_manifest_reader *reader)
-{
-    return reader->codec.spec;
-}
-
 static ice_status inherit(ice_manifest_reader *reader, ice_entry *entry, ice_error *err)
 {
     const ice_manifest_file *manifest = reader->manifest;

@@ -90,7 +90,6 @@ static inline ice_column_mask ice_column_mask_of(int32_t id)
 
 /* From now on, files come with the metrics of these columns only; with sizes only if all. */
 void ice_manifest_reader_want_metrics(ice_manifest_reader *reader, ice_column_mask columns);
-const ice_spec *ice_manifest_reader_spec(const ice_manifest_reader *reader);
 
 /* A value from the file's header, or NULL. */
 const char *ice_manifest_reader_header(const ice_manifest_reader *reader, const char *key);

@@ -245,11 +245,6 @@ done:
     return rc;
 }
 
-const ice_type *ice_row_writer_schema(const ice_row_writer *writer)
-{
-    return writer->schema;
-}
-
 void ice_row_writer_abort(ice_row_writer *writer)
 {
     if (writer)

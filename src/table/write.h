@@ -29,9 +29,6 @@ typedef struct ice_write_options {
 ICE_RESULT ice_row_writer_new(ice_row_writer **out, const ice_write_options *options,
                               ice_error *err);
 
-/* The struct that batches have. Theirs need only be equal to it by ice_type_equal(). */
-const ice_type *ice_row_writer_schema(const ice_row_writer *writer);
-
 /* Many threads may add at once, and each does its own encoding. Rows that one thread alone adds
  * keep their order within a partition. A null in a required column is ICE_BAD_VALUE. After any
  * failure the writer may only be aborted and freed. */

@@ -5,19 +5,8 @@ from decimal import Decimal
 
 import pytest
 
+from support.sites import hive_on
 from support.spark import unique_name
-
-
-def hive_on(new_site, cluster, metastore=None):
-    """A Hive catalog whose tables lie in a new folder of `cluster`."""
-    site = new_site("hive")
-    own = {"warehouse": cluster.uri + cluster.new_folder()}
-    if metastore:
-        own["uri"] = metastore.uri
-    site.properties.update(own)
-    site.spark_properties.update(own, **{f"hadoop.{k}": v for k, v in cluster.settings.items()})
-    site.configure({})
-    return site
 
 
 @pytest.mark.usefixtures("hadoop_conf")
