@@ -25,7 +25,13 @@ int64_t ice_date_to_days(ice_date date)
 
 ice_date ice_date_from_days(int64_t days)
 {
-    days += DAYS_FROM_YEAR_0_TO_1970;
+    /* Only a damaged file holds a day so far off that its year would overflow. */
+    const int64_t furthest = INT64_C(365) * INT32_MAX;
+
+    days = (days > furthest    ? furthest
+            : days < -furthest ? -furthest
+                               : days) +
+           DAYS_FROM_YEAR_0_TO_1970;
     int64_t day = ice_floor_mod(days, DAYS_PER_400_YEARS);
     int64_t year = (day - day / 1460 + day / 36524 - day / 146096) / 365;
     day -= days_before_year(year);

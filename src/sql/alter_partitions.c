@@ -89,6 +89,9 @@ static ice_status identify(ice_partition_field *field, const ice_alteration *alt
             }
         }
     }
+    if (meta->last_partition_id == INT32_MAX)
+        return ice_error_set(err, ICE_CORRUPT,
+                             "the table's last-partition-id leaves no id for a new field");
     field->id = ICE_MAX(meta->last_partition_id + 1, ICE_FIRST_PARTITION_ID);
     if (name)
         field->name = name;

@@ -23,3 +23,10 @@ def test_two_specs_may_not_share_an_id(icetow, lake):
     )
     result = icetow("sql", "-e", "INSERT INTO db.t VALUES (1)", code=1)
     assert "two partition specs have the id 0" in result.err
+
+
+def test_partition_ids_do_not_wrap_around(icetow, lake):
+    icetow("create", "db.t", "--schema", "id int")
+    edit_metadata(lake, "db.t", lambda each: each.update({"last-partition-id": 2**31 - 1}))
+    result = icetow("sql", "-e", "ALTER TABLE db.t ADD PARTITION FIELD id", code=1)
+    assert "last-partition-id" in result.err

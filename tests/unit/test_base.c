@@ -55,6 +55,8 @@ static void parents_stop_at_the_root(void **state)
 static void the_calendar_agrees_with_the_c_library(void **state)
 {
     (void)state;
+    assert_true(ice_date_from_days(INT64_MAX).year > 2000000000);
+    assert_true(ice_date_from_days(INT64_MIN).year < -2000000000);
     for (int64_t days = -800000; days < 3000000; days += 97) {
         time_t seconds = days * 86400;
         struct tm expected;
