@@ -125,5 +125,7 @@ ice_status ice_namenode_send(ice_namenode_call *call, ice_namenode *namenode, co
     ICE_CHECK(ice_buf_check(&call->request, err));
     ice_status rc = ice_hdfs_failover(&namenode->site, !call->impatient, attempt_call, &turn, err);
     call->request.len = 0;
+    if (rc != ICE_OK) /* an earlier attempt's reply lay in a frame that may have moved since */
+        call->reply = (ice_slice){0};
     return rc;
 }
