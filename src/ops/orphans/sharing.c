@@ -8,8 +8,8 @@
 static bool may_be_below(const char *uri, const char *folder)
 {
     ice_uri inner = ice_uri_split(uri), outer = ice_uri_split(folder);
-    bool on_clusters = inner.authority.len && outer.authority.len && !ice_starts_with(uri, "s3") &&
-                       !ice_starts_with(folder, "s3");
+    bool on_clusters =
+        inner.authority.len && outer.authority.len && !ice_uri_is_s3(uri) && !ice_uri_is_s3(folder);
     return on_clusters ? ice_uri_below(inner.path, outer.path) : ice_uri_below(uri, folder);
 }
 

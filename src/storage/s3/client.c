@@ -28,7 +28,7 @@ const char *ice_s3_key(const char *uri)
 static bool warehouse_is_in(const ice_config *config, const char *catalog, const char *uri)
 {
     const char *warehouse = ice_config_catalog(config, catalog, "warehouse");
-    return warehouse && ice_starts_with(warehouse, "s3") &&
+    return warehouse && ice_uri_is_s3(warehouse) &&
            ice_slice_equal(ice_uri_split(warehouse).authority, ice_uri_split(uri).authority);
 }
 
