@@ -94,6 +94,9 @@ ICE_RESULT ice_storage_find_store(ice_store **out, ice_storage *storage, const c
                                   ice_error *err);
 const ice_storage_settings *ice_storage_settings_of(const ice_storage *storage);
 
+/* Returns `rc`, with `uri` put before an error that does not name it. */
+ICE_RESULT ice_storage_naming(ice_status rc, const char *uri, ice_error *err);
+
 extern const ice_storage_backend ice_local_backend;
 extern const ice_storage_backend ice_s3_backend;
 extern const ice_storage_backend ice_hdfs_backend;

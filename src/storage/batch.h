@@ -7,6 +7,9 @@
 /* NULL when memory runs out. */
 ice_commit_batch *ice_commit_batch_new(ice_runtime *runtime);
 
+/* Lends a batching view's batch; NULL for any other storage. */
+ice_commit_batch *ice_storage_commit_batch(const ice_storage *storage);
+
 /* Discards the files that still wait. */
 void ice_commit_batch_free(ice_commit_batch *batch);
 

@@ -40,7 +40,7 @@ static const ice_storage_backend *backend_for(ice_slice scheme)
     return NULL;
 }
 
-static ice_status naming(ice_status rc, const char *uri, ice_error *err)
+ice_status ice_storage_naming(ice_status rc, const char *uri, ice_error *err)
 {
     if (rc != ICE_OK && rc != ICE_CANCELLED && err && !strstr(err->message, uri) &&
         !ice_uri_has_secret(uri))
@@ -73,7 +73,7 @@ static ice_status store_for(ice_store **out, ice_storage *storage, const char *u
 done:
     pthread_mutex_unlock(&storage->lock);
     free(fresh);
-    return naming(rc, uri, err);
+    return ice_storage_naming(rc, uri, err);
 }
 
 ice_status ice_storage_find_store(ice_store **out, ice_storage *storage, const char *uri,
@@ -105,6 +105,11 @@ ice_status ice_storage_batch(ice_storage **out, ice_storage *storage, ice_error 
     free(*out);
     *out = NULL;
     return ice_error_no_memory(err);
+}
+
+ice_commit_batch *ice_storage_commit_batch(const ice_storage *storage)
+{
+    return storage->batch;
 }
 
 static bool owns_batch(const ice_storage *storage)
@@ -144,7 +149,7 @@ ice_status ice_storage_stat(ice_file_info *out, ice_storage *storage, const char
     ice_store *store;
     *out = (ice_file_info){0};
     ICE_CHECK(store_for(&store, storage, uri, err));
-    return naming(store->backend->stat(out, store, uri, err), uri, err);
+    return ice_storage_naming(store->backend->stat(out, store, uri, err), uri, err);
 }
 
 ice_status ice_storage_read(ice_buf *out, ice_storage *storage, const char *uri, size_t max_bytes,
@@ -168,7 +173,7 @@ ice_status ice_storage_read(ice_buf *out, ice_storage *storage, const char *uri,
     out->len += size;
 done:
     ice_input_free(input);
-    return naming(rc, uri, err);
+    return ice_storage_naming(rc, uri, err);
 }
 
 /* Tried before the final name, to which the file may move at any moment. */
@@ -209,7 +214,7 @@ ice_status ice_storage_open(ice_input **out, ice_storage *storage, const char *u
     input = NULL;
 done:
     ice_input_free(input);
-    return naming(rc, uri, err);
+    return ice_storage_naming(rc, uri, err);
 }
 
 int64_t ice_input_size(const ice_input *input)
@@ -220,6 +225,11 @@ int64_t ice_input_size(const ice_input *input)
 const char *ice_input_uri(const ice_input *input)
 {
     return input->uri;
+}
+
+ice_runtime *ice_input_runtime(const ice_input *input)
+{
+    return input->store->runtime;
 }
 
 static ice_status check_range(const ice_input *input, int64_t offset, uint64_t len, ice_error *err)
@@ -237,7 +247,8 @@ ice_status ice_input_read(void *out, ice_input *input, int64_t offset, size_t le
     ICE_CHECK(check_range(input, offset, len, err));
     if (len == 0)
         return ICE_OK;
-    return naming(input->store->backend->read(out, input, offset, len, err), input->uri, err);
+    return ice_storage_naming(input->store->backend->read(out, input, offset, len, err), input->uri,
+                              err);
 }
 
 ice_status ice_input_checksum(ice_checksum *out, ice_input *input, ice_error *err)
@@ -245,7 +256,7 @@ ice_status ice_input_checksum(ice_checksum *out, ice_input *input, ice_error *er
     *out = (ice_checksum){0};
     if (!input->store->backend->checksum)
         return ICE_OK;
-    return naming(input->store->backend->checksum(out, input, err), input->uri, err);
+    return ice_storage_naming(input->store->backend->checksum(out, input, err), input->uri, err);
 }
 
 void ice_input_rely(ice_input *input)
@@ -282,13 +293,14 @@ ice_status ice_storage_create(ice_output **out, ice_storage *storage, const char
     output = NULL;
 done:
     ice_output_free(output);
-    return naming(rc, uri, err);
+    return ice_storage_naming(rc, uri, err);
 }
 
 ice_status ice_output_write(ice_output *output, const void *data, size_t len, ice_error *err)
 {
     if (len)
-        ICE_CHECK(naming(output->store->backend->write(output, data, len, err), output->uri, err));
+        ICE_CHECK(ice_storage_naming(output->store->backend->write(output, data, len, err),
+                                     output->uri, err));
     output->size += (int64_t)len;
     return ICE_OK;
 }
@@ -338,8 +350,8 @@ ice_status ice_output_copy(ice_output *output, ice_input *input, int64_t offset,
     if (len == 0)
         return ICE_OK;
     if (backend->copy)
-        ICE_CHECK(
-            naming(backend->copy(&handled, output, input, offset, len, err), output->uri, err));
+        ICE_CHECK(ice_storage_naming(backend->copy(&handled, output, input, offset, len, err),
+                                     output->uri, err));
     if (!handled)
         return stream_range(output, input, offset, len, err);
     output->size += len;
@@ -363,7 +375,7 @@ ice_status ice_output_commit(ice_output *output, ice_error *err)
     output->batch = NULL;
     if (batch)
         return ice_commit_batch_add(batch, output, err);
-    ICE_CHECK(naming(output->store->backend->commit(output, err), output->uri, err));
+    ICE_CHECK(ice_storage_naming(output->store->backend->commit(output, err), output->uri, err));
     output->committed = true;
     return ICE_OK;
 }
@@ -402,7 +414,7 @@ ice_status ice_storage_adopt(ice_storage *storage, const char *uri, ice_error *e
         ICE_CHECK(ice_commit_batch_settle(storage->batch, err));
         rc = store->backend->adopt(store, uri, err);
     }
-    return naming(rc, uri, err);
+    return ice_storage_naming(rc, uri, err);
 }
 
 bool ice_storage_holds(ice_storage *storage, const char *uri, ice_slice bytes)
@@ -438,96 +450,8 @@ ice_status ice_storage_list(ice_storage *storage, const char *folder, bool recur
 {
     ice_store *store;
     ICE_CHECK(store_for(&store, storage, folder, err));
-    return naming(store->backend->list(store, folder, recursive, visit, context, err), folder, err);
-}
-
-typedef struct delete_batch {
-    ice_store *store;
-    size_t first;
-    size_t count;
-} delete_batch;
-
-typedef struct deletion {
-    const char *const *uris;
-    bool *failed;
-    ICE_VEC(delete_batch) batches;
-    pthread_mutex_t lock; /* guards `first_error` */
-    ice_error first_error;
-} deletion;
-
-static void note_failure(deletion *job, ice_status rc, const ice_error *err)
-{
-    pthread_mutex_lock(&job->lock);
-    if (job->first_error.status == ICE_OK) {
-        job->first_error = *err;
-        job->first_error.status = rc;
-    }
-    pthread_mutex_unlock(&job->lock);
-}
-
-static bool add_to_batch(deletion *job, ice_store *store, size_t index)
-{
-    if (job->batches.count) {
-        delete_batch *last = &job->batches.items[job->batches.count - 1];
-        if (last->store == store && last->first + last->count == index &&
-            last->count < store->backend->delete_batch) {
-            last->count++;
-            return true;
-        }
-    }
-    return ICE_VEC_PUSH(&job->batches, (delete_batch){store, index, 1});
-}
-
-static ice_status delete_one_batch(void *context, size_t index, int worker, ice_error *err)
-{
-    (void)worker;
-    deletion *job = context;
-    delete_batch batch = job->batches.items[index];
-    const char *const *uris = job->uris + batch.first;
-    bool *failed = job->failed + batch.first;
-
-    memset(failed, 0, batch.count);
-    ice_status rc = batch.store->backend->remove(batch.store, uris, batch.count, failed, err);
-    if (rc == ICE_OK)
-        return ICE_OK;
-    /* A request that failed as a whole flags no file. */
-    if (!memchr(failed, true, batch.count))
-        memset(failed, true, batch.count);
-    note_failure(job, batch.count == 1 ? naming(rc, uris[0], err) : rc, err);
-    return ICE_OK;
-}
-
-ice_status ice_storage_delete(ice_storage *storage, const char *const *uris, size_t count,
-                              bool *failed, ice_error *err)
-{
-    ice_status rc = ICE_OK;
-    ice_runtime *runtime = storage->settings.runtime;
-    bool *own_flags = failed ? NULL : malloc(count + 1);
-    deletion job = {uris, failed ? failed : own_flags, .lock = PTHREAD_MUTEX_INITIALIZER};
-
-    /* A file that waits would get its name after its deletion. One that fails leaves nothing. */
-    if (storage->batch)
-        (void)!ice_commit_batch_settle(storage->batch, NULL);
-    ICE_TRY_ALLOC(job.failed);
-    memset(job.failed, true, count);
-    for (size_t i = 0; i < count; i++) {
-        ice_store *store;
-        ice_error problem;
-        rc = store_for(&store, storage, uris[i], &problem);
-        if (rc != ICE_OK)
-            note_failure(&job, rc, &problem);
-        else
-            ICE_TRY_ALLOC(add_to_batch(&job, store, i));
-    }
-    /* An interrupted command still removes what it wrote. */
-    ICE_TRY(ice_parallel_cleanup(runtime, job.batches.count, ice_runtime_jobs(runtime),
-                                 delete_one_batch, &job, err));
-    if (job.first_error.status != ICE_OK)
-        ICE_FAIL(job.first_error.status, "%s", job.first_error.message);
-done:
-    ICE_VEC_CLEAR(&job.batches);
-    free(own_flags);
-    return rc;
+    return ice_storage_naming(store->backend->list(store, folder, recursive, visit, context, err),
+                              folder, err);
 }
 
 ice_status ice_storage_abort_uploads(int64_t *count, ice_storage *storage, const char *folder,
@@ -538,8 +462,8 @@ ice_status ice_storage_abort_uploads(int64_t *count, ice_storage *storage, const
     ICE_CHECK(store_for(&store, storage, folder, err));
     if (!store->backend->abort_uploads)
         return ICE_OK;
-    return naming(store->backend->abort_uploads(count, store, folder, before_ms, dry_run, err),
-                  folder, err);
+    return ice_storage_naming(
+        store->backend->abort_uploads(count, store, folder, before_ms, dry_run, err), folder, err);
 }
 
 char *ice_storage_temporary_name_by(const char *uri, uint64_t id)

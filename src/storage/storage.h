@@ -58,6 +58,7 @@ ICE_RESULT ice_storage_read(ice_buf *out, ice_storage *storage, const char *uri,
 ICE_RESULT ice_storage_open(ice_input **out, ice_storage *storage, const char *uri, ice_error *err);
 int64_t ice_input_size(const ice_input *input);
 const char *ice_input_uri(const ice_input *input);
+ice_runtime *ice_input_runtime(const ice_input *input);
 
 /* Reads exactly `len` bytes; a range past the end is ICE_CORRUPT. */
 ICE_RESULT ice_input_read(void *out, ice_input *input, int64_t offset, size_t len, ice_error *err);
