@@ -24,6 +24,19 @@ ice_manifest_file ice_manifest_file_blank(void)
     };
 }
 
+/* Sums of such counts over a list can't overflow. */
+static bool has_likely_counts(const ice_manifest_file *row)
+{
+    const int64_t most = INT64_MAX / 4 / MAX_MANIFESTS;
+    const int64_t counts[] = {row->length, row->added_files, row->existing_files,
+                              row->deleted_files};
+
+    for (size_t i = 0; i < ICE_COUNT(counts); i++)
+        if (counts[i] > most || counts[i] < -most)
+            return false;
+    return true;
+}
+
 ice_status ice_manifest_list_decode(ice_manifest_list *out, ice_slice bytes, ice_error *err)
 {
     ice_status rc;
@@ -41,6 +54,8 @@ ice_status ice_manifest_list_decode(ice_manifest_list *out, ice_slice bytes, ice
         ICE_TRY(ice_record_decode(&row, &row.unknown, &codec, in, err));
         if (!row.path || row.spec_id < 0)
             ICE_FAIL(ICE_CORRUPT, "it is not a manifest list");
+        if (!has_likely_counts(&row))
+            ICE_FAIL(ICE_CORRUPT, "it records an impossible length or count for %s", row.path);
         if (out->manifests.count == MAX_MANIFESTS)
             ICE_FAIL(ICE_CORRUPT, "it is over the limit of %d manifests", MAX_MANIFESTS);
         if (row.key_metadata.len)

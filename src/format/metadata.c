@@ -7,6 +7,8 @@
 #include "base/uri.h"
 #include "codec/compress.h"
 
+#define MOST_ID 2000000000 /* leaves room to count on without overflow */
+
 static ice_status lacks(const char *what, const char *key, ice_error *err)
 {
     return ice_error_set(err, ICE_CORRUPT, "%s has no valid \"%s\"", what, key);
@@ -30,9 +32,12 @@ static ice_status parse_schemas(ice_metadata *meta, ice_error *err)
     meta->schema_count = only ? 1 : ice_json_length(array);
     ice_schema *schemas = ICE_ARENA_NEW(&meta->arena, ice_schema, meta->schema_count);
     ICE_CHECK_ALLOC(meta->schemas = schemas);
-    for (size_t i = 0; i < meta->schema_count; i++)
+    for (size_t i = 0; i < meta->schema_count; i++) {
         ICE_CHECK(ice_schema_from_json(&schemas[i], &meta->arena,
                                        only ? only : ice_json_at(array, i), err));
+        if (schemas[i].id > MOST_ID)
+            return lacks("a schema", "schema-id", err);
+    }
     meta->schema =
         only ? schemas
              : ice_metadata_schema(meta, ice_json_int(meta->json, "current-schema-id", ICE_NONE));
@@ -256,14 +261,17 @@ static ice_status parse_scalars(ice_metadata *meta, ice_error *err)
     meta->last_sequence_number = ice_json_int(json, "last-sequence-number", version > 1 ? -1 : 0);
     meta->last_updated_ms = ice_json_int(json, "last-updated-ms", ICE_NONE);
     meta->next_row_id = ice_json_int(json, "next-row-id", 0);
-    meta->last_column_id = (int32_t)ice_json_int(json, "last-column-id", ICE_NONE);
+    int64_t last_column_id = ice_json_int(json, "last-column-id", ICE_NONE);
+    meta->last_column_id = (int32_t)last_column_id;
     meta->properties = ice_json_get(json, "properties");
     /* The upper limits leave room to count on without overflow. */
     if (meta->last_sequence_number < 0 || meta->last_sequence_number > INT64_MAX / 2)
         return lacks("the metadata", "last-sequence-number", err);
     if (meta->last_updated_ms < 0 || meta->last_updated_ms > INT64_MAX / 2)
         return lacks("the metadata", "last-updated-ms", err);
-    if (meta->last_column_id < 0)
+    if (meta->next_row_id < 0 || meta->next_row_id > INT64_MAX / 2)
+        return lacks("the metadata", "next-row-id", err);
+    if (last_column_id < 0 || last_column_id > MOST_ID)
         return lacks("the metadata", "last-column-id", err);
     if (meta->properties && !json_object_is_type(meta->properties, json_type_object))
         return lacks("the metadata", "properties", err);

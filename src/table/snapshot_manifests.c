@@ -287,15 +287,19 @@ done:
     return rc;
 }
 
-static void assign_row_ids(ice_manifest_list *list, ice_snapshot_draft *draft)
+static ice_status assign_row_ids(ice_manifest_list *list, ice_snapshot_draft *draft, ice_error *err)
 {
     for (size_t i = 0; i < list->manifests.count; i++) {
         ice_manifest_file *row = &list->manifests.items[i];
         if (row->holds_deletes || row->first_row_id != ICE_NONE)
             continue;
         row->first_row_id = draft->table->meta->next_row_id + draft->assigned_row_ids;
+        if ((ice_int128)row->first_row_id + row->added_rows + row->existing_rows > INT64_MAX / 2)
+            return ice_error_set(err, ICE_CORRUPT, "%s counts more rows than there are row ids",
+                                 row->path);
         draft->assigned_row_ids += row->added_rows + row->existing_rows;
     }
+    return ICE_OK;
 }
 
 ice_status ice_draft_write_manifests(ice_snapshot_draft *draft, ice_error *err)
@@ -314,7 +318,7 @@ ice_status ice_draft_write_manifests(ice_snapshot_draft *draft, ice_error *err)
         ICE_FAIL(ICE_CONFLICT, "another writer removed a partition spec of %s", draft->table->name);
     ICE_TRY(carry_parent(&list, draft, &parent, err));
     if (meta->format_version >= 3)
-        assign_row_ids(&list, draft);
+        ICE_TRY(assign_row_ids(&list, draft, err));
 
     list.origin = parent.origin;
     ICE_TRY(ice_manifest_list_encode(&bytes, &list, meta, &draft->snapshot, err));

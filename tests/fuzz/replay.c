@@ -1,9 +1,27 @@
-/* The targets without libFuzzer: every seed, and then the same few mutations of them each time. */
+/* The targets without libFuzzer: every seed and finding, and the same few mutations each time. */
 #include "fuzz.h"
 
 enum {
     MUTATIONS = 400
 };
+
+static bool refuses_findings(const fuzz_target *target)
+{
+    fuzz_seeds findings = {0};
+    bool ok = true;
+    ice_error err;
+
+    if (target->make_findings)
+        target->make_findings(&findings);
+    for (size_t i = 0; i < findings.inputs.count; i++) {
+        if (fuzz_run(target, findings.inputs.items[i], &err) == ICE_OK) {
+            printf("%s accepts its finding %zu\n", target->name, i);
+            ok = false;
+        }
+    }
+    fuzz_seeds_clear(&findings);
+    return ok;
+}
 
 static bool replay(const fuzz_target *target)
 {
@@ -42,6 +60,6 @@ int main(void)
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     sample_create();
     for (const fuzz_target *const *target = fuzz_targets; *target; target++)
-        ok &= replay(*target);
+        ok &= replay(*target) && refuses_findings(*target);
     return !ok;
 }

@@ -200,4 +200,4 @@ static void make_seeds(fuzz_seeds *out)
     seed_variants(out, 0);
 }
 
-const fuzz_target fuzz_avro = {"avro", run, make_seeds};
+const fuzz_target fuzz_avro = {"avro", run, make_seeds, NULL};

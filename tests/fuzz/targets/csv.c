@@ -128,4 +128,4 @@ static void make_seeds(fuzz_seeds *out)
     }
 }
 
-const fuzz_target fuzz_csv = {"csv", run, make_seeds};
+const fuzz_target fuzz_csv = {"csv", run, make_seeds, NULL};

@@ -96,4 +96,4 @@ static void make_seeds(fuzz_seeds *out)
         fuzz_add_seed(out, (ice_slice){0}, ice_slice_of(predicates[i]));
 }
 
-const fuzz_target fuzz_expression = {"expression", run, make_seeds};
+const fuzz_target fuzz_expression = {"expression", run, make_seeds, NULL};

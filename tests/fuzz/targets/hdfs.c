@@ -152,4 +152,21 @@ static void make_seeds(fuzz_seeds *out)
     end_seed(out, WRITE, &s);
 }
 
-const fuzz_target fuzz_hdfs = {"hdfs", run, make_seeds};
+static void make_findings(fuzz_seeds *out)
+{
+    script s = {0};
+
+    /* Asked for its encryption key, the NameNode answers another call, and then starts a frame too
+     * large for the buffer in which that answer lies. The second DataNode needs the key again. */
+    namenode_says(&s, "1{1:24 2{" BLOCK "} 3:0}");
+    datanode_says(&s, "0{1:1 5'the replica is gone'}");
+    namenode_says(&s, "1{1:1024 4:2 6:1}");
+    datanode_says(&s, "");
+    s.calls += 100;
+    namenode_says(&s, "1{1:1 2'pool' 3'nonce' 4'key' 5:1}");
+    ice_buf_big_endian(&s.bytes, 100000, 4);
+    datanode_says(&s, "");
+    end_seed(out, READ, &s);
+}
+
+const fuzz_target fuzz_hdfs = {"hdfs", run, make_seeds, make_findings};

@@ -73,4 +73,4 @@ static void make_seeds(fuzz_seeds *out)
     sandbox_reset();
 }
 
-const fuzz_target fuzz_parquet = {"parquet", run, make_seeds};
+const fuzz_target fuzz_parquet = {"parquet", run, make_seeds, NULL};

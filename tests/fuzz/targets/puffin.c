@@ -136,4 +136,4 @@ static void make_seeds(fuzz_seeds *out)
     seed_file(out, (ice_slice){packed, len}, true);
 }
 
-const fuzz_target fuzz_puffin = {"puffin", run, make_seeds};
+const fuzz_target fuzz_puffin = {"puffin", run, make_seeds, NULL};

@@ -43,4 +43,4 @@ static void make_seeds(fuzz_seeds *out)
         fuzz_add_seed(out, (ice_slice){0}, ice_slice_of(scripts[i]));
 }
 
-const fuzz_target fuzz_sql = {"sql", run, make_seeds};
+const fuzz_target fuzz_sql = {"sql", run, make_seeds, NULL};

@@ -104,5 +104,5 @@ static void seed_table(fuzz_seeds *out)
     }
 }
 
-const fuzz_target fuzz_metadata = {"metadata", run_metadata, seed_metadata};
-const fuzz_target fuzz_table = {"table", run_table, seed_table};
+const fuzz_target fuzz_metadata = {"metadata", run_metadata, seed_metadata, NULL};
+const fuzz_target fuzz_table = {"table", run_table, seed_table, NULL};

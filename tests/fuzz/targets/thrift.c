@@ -88,4 +88,4 @@ static void make_seeds(fuzz_seeds *out)
     }
 }
 
-const fuzz_target fuzz_thrift = {"thrift", run, make_seeds};
+const fuzz_target fuzz_thrift = {"thrift", run, make_seeds, NULL};
