@@ -1,6 +1,6 @@
 """Compacting small files of several shapes, with and without deletes.
 
-DuckDB only rewrites the files, with no table and no fsync, and its time leaves out starting Python.
+DuckDB only rewrites the files, with no table and no fsync.
 All write zstd at level 1.
 """
 
@@ -12,7 +12,7 @@ from pyiceberg.io.pyarrow import schema_to_pyarrow
 
 from harness import Bench
 from jobs import Job
-from results import Measurement
+from results import Measurement, Timed
 from shapes import LOGS, NESTED, WIDE, Shape
 from support.tools import ROOT
 from writing import (
@@ -79,13 +79,13 @@ class Contest:
         check = self.output.check("icetow", self.compacted_files)
         return self.bench.measure("icetow", command, check, self.reset)
 
-    def against_duckdb(self) -> tuple[Measurement, Measurement]:
+    def against_duckdb(self) -> tuple[Measurement, Timed]:
         ours = self.icetow()
         copy = f"COPY ({self.rows}) TO '{self.output.folder}' ({DUCKDB_FORMAT}, PARTITION_BY part)"
         check = self.output.check("DuckDB")
-        peer = timed(self.bench, "DuckDB", DUCKDB, f"duckdb.sql({copy!r})", check, self.reset).warm
-        self.bench.judge(Job.COMPACT, ours, [peer])
-        self.output.expect_small([peer])
+        peer = timed(self.bench, "DuckDB", DUCKDB, f"duckdb.sql({copy!r})", check, self.reset)
+        self.bench.judge_timed(Job.COMPACT, ours, [peer])
+        self.output.expect_small([peer.warm])
         return ours, peer
 
     def against_spark(self, ours: Measurement) -> None:
@@ -99,7 +99,7 @@ class Contest:
             runs=1,
             env={"PYTHONPATH": str(ROOT / "tests"), "HOME": str(Path.home())},
         )
-        self.bench.judge(Job.COMPACT_SPARK, ours, [spark.whole], warm=spark.warm)
+        self.bench.judge_timed(Job.COMPACT_SPARK, ours, [spark])
 
 
 def run(bench: Bench) -> None:
@@ -107,7 +107,7 @@ def run(bench: Bench) -> None:
     logs = Contest(bench, LOGS.but("Logs", rows=2_000_000, parts=20), 2000)
     large, peer = logs.against_duckdb()
     bench.expect_scaling(small, large)
-    bench.judge(Job.COMPACT, logs.icetow("sql", "-e", logs.statement), [peer], interface="SQL")
+    bench.judge_timed(Job.COMPACT, logs.icetow("sql", "-e", logs.statement), [peer], "SQL")
     logs.against_spark(large)
 
     Contest(bench, WIDE, 40).against_duckdb()

@@ -1,11 +1,9 @@
 """Loading CSV files of several shapes, and an Arrow stream, into partitioned tables.
 
 DuckDB and Polars only write partitioned Parquet files, with no table and no fsync. Every contender
-is given the column types and zstd at level 1. Except for the small file, the peers' times leave out
-starting Python and importing their libraries.
+is given the column types and zstd at level 1.
 """
 
-from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -13,10 +11,10 @@ import pyarrow.feather
 
 from harness import Bench
 from jobs import Job
-from results import MEGABYTE, Measurement
+from results import MEGABYTE, Measurement, Timed
 from shapes import LOGS, NARROW, NESTED, TEXTS, WIDE, Shape
 from support.arrow_bridge import BEFORE_LOADING, LOADING, build_bridge
-from writing import DUCKDB, DUCKDB_FORMAT, LEVEL_1, Output, Timed, timed
+from writing import DUCKDB, DUCKDB_FORMAT, LEVEL_1, Output, timed
 
 MANY_PARTS = 1000  # beyond which the peers take long
 
@@ -76,7 +74,7 @@ class Contest:
         return peers
 
 
-def load_csv(bench: Bench, shape: Shape, whole_processes: bool = False) -> Measurement:
+def load_csv(bench: Bench, shape: Shape) -> Measurement:
     source = bench.folder / "rows.csv"
     rows = shape.arrow()
     duckdb.from_arrow(rows).write_csv(str(source))
@@ -85,19 +83,14 @@ def load_csv(bench: Bench, shape: Shape, whole_processes: bool = False) -> Measu
     bench.case(f"{shape.title}, {source.stat().st_size / MEGABYTE:.0f} MB")
     ours = contest.command(source)
     peers = contest.csv_peers(source)
-    warm = [peer.warm for peer in peers]
-    if whole_processes:
-        peer = min(peers, key=lambda each: each.whole.seconds)
-        bench.judge(Job.LOAD_CSV, ours, [peer.whole], warm=peer.warm)
-    else:
-        bench.judge(Job.LOAD_CSV, ours, warm)
-    contest.output.expect_small(warm)
+    bench.judge_timed(Job.LOAD_CSV, ours, peers)
+    contest.output.expect_small([peer.warm for peer in peers])
     return ours
 
 
 def load_arrow(bench: Bench, shape: Shape) -> None:
     """Every contender is timed once its Python process holds the rows, which its memory counts."""
-    bench.case(f"{shape.title}, from Arrow")
+    bench.case(f"{shape.title}, from Arrow, all warm")
     source = bench.folder / "rows.arrow"
     rows = shape.arrow()
     pyarrow.feather.write_feather(rows, source, "uncompressed")
@@ -110,12 +103,12 @@ def load_arrow(bench: Bench, shape: Shape) -> None:
         contest.polars(start, "pl.from_arrow(rows, rechunk=False).lazy()").warm,
         contest.script("PyIceberg", start + PYICEBERG, "table.append(rows)", runs=1).warm,
     ]
-    bench.judge(Job.LOAD_CSV, replace(ours, name="icetow"), peers, interface="C API")
+    bench.judge(Job.LOAD_CSV, ours, peers, interface="C API")
     contest.output.expect_small(peers)
 
 
 def run(bench: Bench) -> None:
-    small = load_csv(bench, LOGS.but("Logs", rows=LOGS.rows // 10, parts=3), whole_processes=True)
+    small = load_csv(bench, LOGS.but("Logs", rows=LOGS.rows // 10, parts=3))
     large = load_csv(bench, LOGS)
     bench.expect_scaling(small, large)
     load_csv(bench, LOGS.but("Shuffled logs", shuffled=True))

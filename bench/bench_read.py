@@ -1,7 +1,7 @@
 """Grouping, comparing and exporting tables of many shapes, against DuckDB on the same files.
 
-DuckDB gets the list of files for nothing, and only its query is timed, not its start. It writes
-Parquet with the codec and level that icetow does, and does not sync."""
+DuckDB gets the list of files for nothing. It writes Parquet with the codec and level that icetow
+does, and does not sync."""
 
 import re
 import shlex
@@ -11,15 +11,18 @@ from collections.abc import Callable, Sequence
 import duckdb
 
 import sample_tables as samples
-from harness import Bench, Measurement
+from harness import Bench
 from jobs import Job
+from results import Measurement, Timed
 from sample_tables import Table
 from support.tools import ROOT
 
 ROWS = 50_000_000
 
 DUCKDB = """
-import sys, time, duckdb, pyarrow.compute
+import sys, time, duckdb
+if sys.argv[2] == "arrow":
+    import pyarrow.compute
 duckdb.execute("SET enable_progress_bar = false")
 statement, rows = open(sys.argv[1]).read(), []
 start = time.perf_counter()
@@ -55,9 +58,7 @@ class Contest:
         words += ["-licetow", f"-Wl,-rpath,{build}", "-o", self.read_arrow]
         subprocess.run(list(map(str, words)), check=True)
 
-    def duckdb(
-        self, statement: str, check: Callable[[str], bool], output: str = "rows"
-    ) -> Measurement:
+    def duckdb(self, statement: str, check: Callable[[str], bool], output: str = "rows") -> Timed:
         """Runs that take over a second are not repeated."""
         script = self.bench.folder / "statement.sql"  # a list of files is too long for an argument
         script.write_text(statement)
@@ -70,12 +71,13 @@ class Contest:
 
         if output == "lines":
             command = counting_lines(command)
-        peer = self.bench.measure("DuckDB, with its start", command, is_right, runs=1)
+        runs = [self.bench.measure("DuckDB", command, is_right, runs=1)]
         if times[0] < 1:
-            self.bench.measure("DuckDB, with its start", command, is_right, runs=2)
-        return Measurement("DuckDB†", min(times), peer.peak_bytes)
+            runs.append(self.bench.measure("DuckDB", command, is_right, runs=2))
+        whole = min(runs, key=lambda each: each.seconds)
+        return Timed(whole, Measurement("DuckDB", min(times), whole.peak_bytes))
 
-    def answer(self, statement: str, output: str = "rows") -> tuple[Measurement, list[list[str]]]:
+    def answer(self, statement: str, output: str = "rows") -> tuple[Timed, list[list[str]]]:
         """DuckDB's time, and the rows that icetow has to match."""
         rows: list[list[str]] = []
 
@@ -92,20 +94,20 @@ class Contest:
         ours = self.bench.measure(
             "icetow", command, lambda out: rows_of(out.partition("\n")[2]) == rows
         )
-        self.bench.judge(Job.GROUP, ours, [peer])
+        self.bench.judge_timed(Job.GROUP, ours, [peer])
         return ours
 
     def count_in_c(self, table: Table, by: str) -> None:
         peer, rows = self.answer(f"SELECT count(*), {by} FROM {table.relation} GROUP BY ALL")
         command = [self.read_arrow, "count", table.name, by]
         ours = self.bench.measure("icetow", command, f"{len(rows)},{table.rows}\n".__eq__)
-        self.bench.judge(Job.GROUP, ours, [peer], interface="C API")
+        self.bench.judge_timed(Job.GROUP, ours, [peer], interface="C API")
 
     def query(self, table: Table, query: str) -> Measurement:
         peer, rows = self.answer(query.format(table.relation))
         command = self.command("sql", "-S", "-e", query.format(table.name))
         ours = self.bench.measure("icetow", command, lambda out: rows_of(out) == rows)
-        self.bench.judge(Job.GROUP, ours, [peer], interface="SQL")
+        self.bench.judge_timed(Job.GROUP, ours, [peer], interface="SQL")
         return ours
 
     def verify(self, a: Table, b: Table) -> Measurement:
@@ -116,7 +118,7 @@ class Contest:
         ours = self.bench.measure(
             "icetow", command, lambda out: f"hold the same {a.rows:,} rows" in out, runs=2
         )
-        self.bench.judge(Job.VERIFY, ours, [peer])
+        self.bench.judge_timed(Job.VERIFY, ours, [peer])
         return ours
 
     def export_parquet(self, table: Table) -> Measurement:
@@ -133,7 +135,7 @@ class Contest:
         peer = self.duckdb(f"COPY (FROM {table.relation}) TO '{path}' ({options})", is_whole)
         command = self.command("scan", table.name, "-o", path)
         ours = self.bench.measure("icetow", command, is_whole, runs=2)
-        self.bench.judge(Job.EXPORT, ours, [peer])
+        self.bench.judge_timed(Job.EXPORT, ours, [peer])
         return ours
 
     def export_text(self, table: Table, format: str, through_sql: bool = False) -> None:
@@ -146,13 +148,15 @@ class Contest:
         if through_sql:
             command = self.command("sql", "-S", "-e", f"SELECT * FROM {table.name}")
         ours = self.bench.measure("icetow", counting_lines(command), is_whole, runs=2)
-        self.bench.judge(Job.EXPORT, ours, [peer], interface="SQL" if through_sql else "command")
+        self.bench.judge_timed(
+            Job.EXPORT, ours, [peer], interface="SQL" if through_sql else "command"
+        )
 
     def export_arrow(self, table: Table) -> None:
         peer, rows = self.answer(f"FROM {table.relation}", "arrow")
         command = [self.read_arrow, "scan", table.name]
         ours = self.bench.measure("icetow", command, lambda out: rows_of(out) == rows)
-        self.bench.judge(Job.EXPORT, ours, [peer], interface="C API")
+        self.bench.judge_timed(Job.EXPORT, ours, [peer], interface="C API")
 
 
 def logs(contest: Contest, small: list[Table], large: list[Table]) -> None:

@@ -15,7 +15,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from jobs import Job
-from results import MEGABYTE, Measurement, Result
+from results import MEGABYTE, Measurement, Result, Timed
 from support.command import Icetow
 from support.lake import Lake
 
@@ -102,6 +102,13 @@ class Bench:
         self.results.append(Result(job, self.title, interface, ours, peer, warm))
         self.expect_faster(ours, [peer], job.target)
         self.expect_memory(ours, MEMORY_LIMIT_MB)
+
+    def judge_timed(
+        self, job: Job, ours: Measurement, peers: Sequence[Timed], interface: str = "command"
+    ) -> None:
+        """Against whole processes, with the fastest of their warm times shown."""
+        warm = min((peer.warm for peer in peers), key=lambda each: each.seconds)
+        self.judge(job, ours, [peer.whole for peer in peers], warm, interface)
 
     def expect_scaling(self, small: Measurement, large: Measurement) -> None:
         """`large` had ten times the input."""

@@ -18,17 +18,27 @@ class Measurement:
 
 
 @dataclass
+class Timed:
+    whole: Measurement
+    warm: Measurement  # without starting Python or the JVM, or importing libraries
+
+
+@dataclass
 class Result:
     job: Job
     case: str
     interface: str
     ours: Measurement
     peer: Measurement
-    warm: Measurement | None  # Spark without its start-up
+    warm: Measurement | None  # the fastest peer without its start-up
 
     @property
     def ratio(self) -> float:
         return self.peer.seconds / self.ours.seconds
+
+    @property
+    def warm_ratio(self) -> float:
+        return (self.warm or self.peer).seconds / self.ours.seconds
 
     @property
     def met(self) -> bool:
@@ -42,13 +52,15 @@ def times(ratio: float) -> str:
 def row(result: Result) -> str:
     job, ours, peer, warm = result.job, result.ours, result.peer, result.warm
     ratio = times(result.ratio) if result.met else f"**{times(result.ratio)}**"
+    warm_name = f"{warm.name} " if warm and not warm.name.startswith(peer.name) else ""
     cells = [
         job.title,
         result.case + ("" if result.interface == "command" else f" ({result.interface})"),
         f"{ours.seconds:.3g} s",
         f"{ours.peak_bytes / MEGABYTE:.0f} MB",
-        f"{peer.name} {peer.seconds:.3g} s" + (f", warm {warm.seconds:.3g} s" if warm else ""),
-        ratio + (f", warm {times(warm.seconds / ours.seconds)}" if warm else ""),
+        f"{peer.name} {peer.seconds:.3g} s"
+        + (f", warm {warm_name}{warm.seconds:.3g} s" if warm else ""),
+        ratio + (f", warm {times(result.warm_ratio)}" if warm else ""),
         f"{job.target:g}x; {job.stretch:g}x",
     ]
     return f"| {' | '.join(cells)} |"
@@ -66,9 +78,11 @@ def table(results: Sequence[Result]) -> str:
 
 
 def chart(results: Sequence[Result]) -> str:
-    """A line for each job: a dot for each input and a bar at the target, on a log scale."""
+    """A line for each job: a dot for each input, a ring for its warm peer and a bar at the target,
+    on a log scale."""
     jobs = [job for job in Job if of_job(results, job)]
     ratios = [1, *(result.ratio for result in results), *(job.target for job in jobs)]
+    ratios += [result.warm_ratio for result in results if result.warm]
     low, high = min(ratios) / 1.3, max(ratios) * 1.3
     left, width, top, step = 270, 820, 44, 24
     bottom = top + step * len(jobs)
@@ -82,7 +96,10 @@ def chart(results: Sequence[Result]) -> str:
     def line(at: int, y1: int, y2: int, style: str) -> str:
         return f'<line x1="{at}" x2="{at}" y1="{y1}" y2="{y2}" {style}/>'
 
-    legend = "Times as fast as the fastest peer. A dot is one input; a bar is the target."
+    legend = (
+        "Times as fast as the fastest peer. A dot is one input, a ring the same without the "
+        "peer's start-up, and a bar the target."
+    )
     shapes = ['<rect width="100%" height="100%" fill="white"/>', text(10, 22, "start", legend)]
     for tick in (digit * 10**power for power in range(-1, 4) for digit in (1, 2, 5)):
         if low <= tick <= high:
@@ -97,6 +114,9 @@ def chart(results: Sequence[Result]) -> str:
             shapes.append(
                 f'<circle cx="{x(result.ratio)}" cy="{y}" r="5" fill="{colour}" opacity=".7"/>'
             )
+            if result.warm:
+                at = x(result.warm_ratio)
+                shapes.append(f'<circle cx="{at}" cy="{y}" r="3" fill="none" stroke="#555"/>')
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{bottom + 26}" '
         'font-family="sans-serif" font-size="13">'

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -12,7 +11,7 @@ import pyarrow.parquet
 from pyiceberg import manifest
 
 from harness import Bench
-from results import MEGABYTE, Measurement
+from results import MEGABYTE, Measurement, Timed
 from shapes import Shape
 
 LEVEL_1 = {"write.parquet.compression-level": "1"}
@@ -20,12 +19,6 @@ DUCKDB = """
 import duckdb
 duckdb.sql("SET enable_progress_bar = false; SET preserve_insertion_order = false")"""
 DUCKDB_FORMAT = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1"
-
-
-@dataclass
-class Timed:
-    whole: Measurement
-    warm: Measurement  # without starting Python or the JVM, or importing libraries
 
 
 def timed(
@@ -53,7 +46,7 @@ def timed(
     command = bench.python("import runpy, sys; runpy.run_path(sys.argv[1])", script)
     whole = bench.measure(name, command, is_right, prepare, runs, env)
     print(f"      {min(seconds):.3f} s after start-up")
-    return Timed(whole, Measurement(f"{name}†", min(seconds), whole.peak_bytes))
+    return Timed(whole, Measurement(name, min(seconds), whole.peak_bytes))
 
 
 class Output:
@@ -80,7 +73,7 @@ class Output:
         return is_right
 
     def expect_small(self, peers: Sequence[Measurement]) -> None:
-        peer = min(peers, key=lambda each: each.seconds).name.removesuffix("†")
+        peer = min(peers, key=lambda each: each.seconds).name
         ours = self.sizes["icetow"]
         ratio = ours / self.sizes[peer]
         figure = f"{ours / MEGABYTE:.1f} MB of files, {ratio:.2f}x {peer}'s"
