@@ -7,7 +7,7 @@ function(icetow_add_fuzz_driver name driver)
   # See tests/fuzz/sandbox.h.
   foreach(symbol ice_local_backend ice_s3_backend ice_webhdfs_backend getaddrinfo connect sendmsg
           ice_now_ms ice_runtime_backoff getrandom ice_runtime_cpus ice_runtime_jobs
-          ice_runtime_jobs_between ice_crc32 ice_crc32c)
+          ice_runtime_jobs_between ice_parallel_help ice_crc32 ice_crc32c)
     target_link_options(${name} PRIVATE LINKER:--wrap=${symbol})
   endforeach()
 endfunction()

@@ -7,6 +7,8 @@
 
 typedef struct exporter {
     ice_rows *rows;
+    ice_batch batch;
+    ice_arrow_spares *spares;
     ice_error error;
 } exporter;
 
@@ -25,16 +27,17 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
 {
     exporter *self = stream->private_data;
     ice_error *err = &self->error;
-    ice_batch batch;
     ice_status rc;
 
     out->release = NULL;
-    ICE_TRY(ice_column_init(&batch, self->rows->source->schema, err));
-    ICE_TRY(ice_source_next(&batch, self->rows->source, err));
-    if (batch.length)
-        rc = ice_arrow_export_batch(out, &batch, err);
+    if (!self->batch.type)
+        ICE_TRY(ice_column_init(&self->batch, self->rows->source->schema, err));
+    ICE_TRY(ice_source_next(&self->batch, self->rows->source, err));
+    if (self->batch.length)
+        rc = ice_arrow_export_batch(out, &self->batch, self->spares, err);
 done:
-    ice_column_clear(&batch);
+    if (rc != ICE_OK)
+        ice_column_clear(&self->batch);
     return error_number(rc);
 }
 
@@ -47,6 +50,8 @@ static void release(struct ArrowArrayStream *stream)
 {
     exporter *self = stream->private_data;
 
+    ice_column_clear(&self->batch);
+    ice_arrow_spares_free(self->spares);
     ice_rows_free(self->rows);
     free(self);
     stream->release = NULL;
@@ -57,7 +62,8 @@ ice_status ice_rows_export_arrow(struct ArrowArrayStream *out, ice_rows *rows, i
     exporter *self = calloc(1, sizeof(*self));
 
     *out = (struct ArrowArrayStream){0};
-    if (!self) {
+    if (!self || !(self->spares = ice_arrow_spares_new(rows->source->schema))) {
+        free(self);
         ice_rows_free(rows);
         return ice_error_no_memory(err);
     }

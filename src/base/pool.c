@@ -25,13 +25,14 @@ typedef struct loop {
 } loop;
 
 struct ice_pool {
-    pthread_mutex_t lock; /* guards every field */
+    atomic_int waiting;   /* threads that only wait for another */
+    pthread_mutex_t lock; /* guards changes to the rest */
     pthread_cond_t work;
     pthread_cond_t left;
     loop *loops;
     ICE_VEC(pthread_t) threads;
     size_t max_threads;
-    size_t busy;
+    atomic_size_t busy;
     bool closing;
 };
 
@@ -133,13 +134,28 @@ ice_status ice_pool_run(ice_pool *pool, size_t count, int width, ice_task_fn tas
         while (*link != &job)
             link = &(*link)->older;
         *link = job.older;
+        pool->waiting++;
         while (job.helping)
             pthread_cond_wait(&pool->left, &pool->lock);
+        pool->waiting--;
         pthread_mutex_unlock(&pool->lock);
     }
     if (job.error.status != ICE_OK && err)
         *err = job.error;
     return job.error.status;
+}
+
+int ice_pool_others_working(const ice_pool *pool)
+{
+    int others = (int)pool->busy - pool->waiting;
+    return ICE_MAX(others, 0);
+}
+
+void ice_pool_lock(ice_pool *pool, pthread_mutex_t *lock)
+{
+    pool->waiting++;
+    pthread_mutex_lock(lock);
+    pool->waiting--;
 }
 
 ice_pool *ice_pool_new(int max_threads)

@@ -14,6 +14,10 @@ void ice_pool_free(ice_pool *pool);
 ICE_RESULT ice_pool_run(ice_pool *pool, size_t count, int width, ice_task_fn task, void *context,
                         ice_error *err);
 
+/* About how many threads work beside the caller. */
+int ice_pool_others_working(const ice_pool *pool);
+void ice_pool_lock(ice_pool *pool, pthread_mutex_t *lock); /* see ice_parallel_lock() */
+
 /* Whom the calling thread works for, or NULL. Threads that join its loops inherit it. */
 extern _Thread_local const void *ice_work_owner;
 

@@ -22,6 +22,7 @@ enum {
     MIN_MEMORY = 16 << 20,
     PROGRESS_INTERVAL_US = 100000,
     CANCEL_POLL_US = 50000,
+    VALUES_FOR_A_WORKER = 16384,
 };
 
 struct ice_runtime {
@@ -133,6 +134,24 @@ ice_status ice_parallel_cleanup(ice_runtime *runtime, size_t count, int width, i
                                 void *context, ice_error *err)
 {
     return ice_pool_run(runtime->pool, count, width, task, context, err);
+}
+
+ice_status ice_parallel_help(ice_runtime *runtime, size_t count, size_t values, ice_task_fn task,
+                             void *context, ice_error *err)
+{
+    int worth = (int)ICE_MIN(values / VALUES_FOR_A_WORKER, ICE_MOST_HELPED);
+    int idle = runtime ? runtime->cpus - ice_pool_others_working(runtime->pool) : 1;
+
+    if (ICE_MIN(worth, idle) > 1)
+        return ice_pool_run(runtime->pool, count, ICE_MIN(worth, idle), task, context, err);
+    for (size_t i = 0; i < count; i++)
+        ICE_CHECK(task(context, i, 0, err));
+    return ICE_OK;
+}
+
+void ice_parallel_lock(ice_runtime *runtime, pthread_mutex_t *lock)
+{
+    ice_pool_lock(runtime->pool, lock);
 }
 
 size_t ice_budget_whole(const ice_runtime *runtime)

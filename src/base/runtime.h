@@ -3,6 +3,8 @@
 #ifndef ICE_BASE_RUNTIME_H
 #define ICE_BASE_RUNTIME_H
 
+#include <pthread.h>
+
 #include "base/error.h"
 #include "icetow/session.h"
 
@@ -32,6 +34,16 @@ ICE_RESULT ice_parallel_for(ice_runtime *runtime, size_t count, int width, ice_t
 /* The same, but deaf to cancellation: for tidying up after it. */
 ICE_RESULT ice_parallel_cleanup(ice_runtime *runtime, size_t count, int width, ice_task_fn task,
                                 void *context, ice_error *err);
+
+/* A loop of short steps within a worker's task, such as over a batch's columns. Only processors
+ * that have nothing else to do join it, and none if `values` are too few to be worth waking one.
+ * `worker` is below ICE_MOST_HELPED. It is deaf to cancellation, and `runtime` may be NULL. */
+#define ICE_MOST_HELPED 8
+ICE_RESULT ice_parallel_help(ice_runtime *runtime, size_t count, size_t values, ice_task_fn task,
+                             void *context, ice_error *err);
+
+/* Takes a lock that is held for long, so that the waiter's processor may help its holder. */
+void ice_parallel_lock(ice_runtime *runtime, pthread_mutex_t *lock);
 
 /* The budget covers large buffers. ice_budget_acquire() waits for room, and admits an oversized
  * request once nothing else is held. To avoid deadlock, never wait while holding a share: take

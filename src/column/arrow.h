@@ -5,11 +5,18 @@
 #include "column/column.h"
 #include "icetow/arrow.h"
 
-/* After a failure of either, `out` is already released. */
+/* After a failure of either export, `out` is already released. */
 ICE_RESULT ice_arrow_export_schema(struct ArrowSchema *out, const ice_type *schema, ice_error *err);
 
-/* Takes the batch's buffers, so that it may only be cleared afterwards. */
-ICE_RESULT ice_arrow_export_batch(struct ArrowArray *out, ice_batch *batch, ice_error *err);
+/* The memory of released arrays, for later batches of one schema. Arrays may outlive it, and be
+ * released on any thread. NULL when memory runs out. */
+typedef struct ice_arrow_spares ice_arrow_spares;
+ice_arrow_spares *ice_arrow_spares_new(const ice_type *schema);
+void ice_arrow_spares_free(ice_arrow_spares *spares);
+
+/* Takes the batch's buffers, and leaves it empty. After a failure it may only be cleared. */
+ICE_RESULT ice_arrow_export_batch(struct ArrowArray *out, ice_batch *batch,
+                                  ice_arrow_spares *spares, ice_error *err);
 
 /* Reads a stream of record batches, which is trusted to follow the interface. One thread at a time.
  */

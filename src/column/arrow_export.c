@@ -1,6 +1,7 @@
 /* A consumer may move a child away from its parent, so every node owns its own memory. */
 #include "column/arrow.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 /* Schemas. */
@@ -105,11 +106,65 @@ ice_status ice_arrow_export_schema(struct ArrowSchema *out, const ice_type *sche
 
 /* Arrays. */
 
+enum {
+    NODE_BUFFERS = 3
+};
+
+/* Released buffers wait here for the next batch. Freed in bulk, they would go back to the kernel,
+ * and mapping them again takes longer than decoding into them. */
+struct ice_arrow_spares {
+    pthread_mutex_t lock; /* guards the rest */
+    size_t references;
+    size_t count;      /* of `buffers`; 0 once no more batches will come */
+    ice_buf buffers[]; /* NODE_BUFFERS for each node, in the order of export */
+};
+
 typedef struct holdings {
-    const void *buffers[3];
+    ice_arrow_spares *spares;
+    ice_buf *places; /* this node's among the spares */
+    ice_buf owned[NODE_BUFFERS];
+    const void *buffers[NODE_BUFFERS];
     struct ArrowArray **pointers;
     struct ArrowArray children[];
 } holdings;
+
+static size_t count_nodes(const ice_type *type)
+{
+    size_t count = type->kind == ICE_TYPE_MAP ? 2 : 1;
+
+    for (size_t i = 0; i < type->field_count; i++)
+        count += count_nodes(type->fields[i].type);
+    return count;
+}
+
+ice_arrow_spares *ice_arrow_spares_new(const ice_type *schema)
+{
+    size_t count = count_nodes(schema) * NODE_BUFFERS;
+    ice_arrow_spares *spares = calloc(1, sizeof(*spares) + count * sizeof(ice_buf));
+
+    if (spares)
+        *spares = (ice_arrow_spares){PTHREAD_MUTEX_INITIALIZER, 1, count};
+    return spares;
+}
+
+static void unlock_and_let_go(ice_arrow_spares *spares)
+{
+    bool last = --spares->references == 0;
+
+    pthread_mutex_unlock(&spares->lock);
+    if (last)
+        free(spares);
+}
+
+void ice_arrow_spares_free(ice_arrow_spares *spares)
+{
+    if (!spares)
+        return;
+    pthread_mutex_lock(&spares->lock);
+    while (spares->count)
+        ice_buf_clear(&spares->buffers[--spares->count]);
+    unlock_and_let_go(spares);
+}
 
 static void release_array(struct ArrowArray *array)
 {
@@ -118,8 +173,14 @@ static void release_array(struct ArrowArray *array)
     for (int64_t i = 0; i < array->n_children; i++)
         if (held->children[i].release)
             held->children[i].release(&held->children[i]);
-    for (size_t i = 0; i < ICE_COUNT(held->buffers); i++)
-        free((void *)held->buffers[i]);
+    pthread_mutex_lock(&held->spares->lock);
+    for (size_t i = 0; i < NODE_BUFFERS; i++) {
+        if (held->spares->count && !held->places[i].data)
+            held->places[i] = (ice_buf){held->owned[i].data, .cap = held->owned[i].cap};
+        else
+            ice_buf_clear(&held->owned[i]);
+    }
+    unlock_and_let_go(held->spares);
     free((void *)held->pointers);
     free(held);
     array->release = NULL;
@@ -136,13 +197,19 @@ static void pack_bits(ice_buf *flags, size_t count)
     }
 }
 
+/* Leaves the column a spare buffer, or a new one. */
 static bool take_buffer(struct ArrowArray *out, ice_buf *buf)
 {
-    if (!buf->data && !ice_buf_reserve(buf, 1))
-        return false;
-    out->buffers[out->n_buffers++] = buf->data;
-    *buf = (ice_buf){0};
-    return true;
+    holdings *held = out->private_data;
+    int64_t at = out->n_buffers++;
+
+    held->owned[at] = *buf;
+    held->buffers[at] = buf->data;
+    pthread_mutex_lock(&held->spares->lock);
+    *buf = held->places[at];
+    held->places[at] = (ice_buf){0};
+    pthread_mutex_unlock(&held->spares->lock);
+    return ice_buf_reserve(buf, sizeof(uint32_t)) != NULL;
 }
 
 static bool take_buffers(struct ArrowArray *out, ice_column *column)
@@ -165,7 +232,9 @@ static bool take_buffers(struct ArrowArray *out, ice_column *column)
     return ice_type_is_nested(type) || take_buffer(out, &column->values);
 }
 
-static bool export_column(struct ArrowArray *out, ice_column *column)
+/* `places` moves on past the spares of the column's nodes. */
+static bool export_column(struct ArrowArray *out, ice_column *column, ice_arrow_spares *spares,
+                          ice_buf **places)
 {
     bool is_map = column->type->kind == ICE_TYPE_MAP;
     size_t count = is_map ? 1 : column->type->field_count;
@@ -173,6 +242,12 @@ static bool export_column(struct ArrowArray *out, ice_column *column)
 
     if (!held)
         return false;
+    pthread_mutex_lock(&spares->lock);
+    spares->references++;
+    pthread_mutex_unlock(&spares->lock);
+    held->spares = spares;
+    held->places = *places;
+    *places += NODE_BUFFERS;
     held->pointers = (struct ArrowArray **)calloc(count + 1, sizeof(*held->pointers));
     *out = (struct ArrowArray){.length = (int64_t)column->length,
                                .null_count = (int64_t)column->null_count,
@@ -187,17 +262,23 @@ static bool export_column(struct ArrowArray *out, ice_column *column)
         const ice_type type = entries_of(column->type);
         ice_column entries = {&type, column->children[0].length, .children = column->children};
         held->pointers[i] = &held->children[i];
-        if (!export_column(&held->children[i], is_map ? &entries : &column->children[i]))
+        if (!export_column(&held->children[i], is_map ? &entries : &column->children[i], spares,
+                           places))
             return false;
     }
     return true;
 }
 
-ice_status ice_arrow_export_batch(struct ArrowArray *out, ice_batch *batch, ice_error *err)
+ice_status ice_arrow_export_batch(struct ArrowArray *out, ice_batch *batch,
+                                  ice_arrow_spares *spares, ice_error *err)
 {
+    ice_buf *places = spares->buffers;
+
     out->release = NULL;
     ICE_CHECK(ice_column_flatten(batch, err));
-    if (export_column(out, batch))
+    bool whole = export_column(out, batch, spares, &places);
+    ice_column_reset(batch);
+    if (whole)
         return ICE_OK;
     if (out->release)
         out->release(out);

@@ -389,19 +389,20 @@ ice_status ice_column_flatten(ice_column *column, ice_error *err)
     if (!column->dictionary)
         return ICE_OK;
 
-    ice_dictionary *dictionary = column->dictionary;
-    ice_buf indexes = column->values;
+    /* The indexes move out, so that a column that is filled again and again keeps its memory. */
     size_t count = column->length;
+    uint32_t *indexes = malloc(count * sizeof *indexes + 1);
+    ice_dictionary *dictionary = column->dictionary;
     ice_status rc;
 
+    ICE_CHECK_ALLOC(indexes);
+    memcpy(indexes, column->values.data, count * sizeof *indexes);
     column->dictionary = NULL;
-    column->values = (ice_buf){0};
-    column->length = 0;
-    ICE_TRY_ALLOC(ice_buf_reserve(&column->values, 1));
+    column->length = column->values.len = 0;
     ICE_TRY(ice_column_grow(column, count, err));
-    ICE_TRY(copy_entries(column, &dictionary->entries, (void *)indexes.data, count, err));
+    ICE_TRY(copy_entries(column, &dictionary->entries, indexes, count, err));
 done:
-    ice_buf_clear(&indexes);
+    free(indexes);
     ice_dictionary_release(dictionary);
     return rc;
 }

@@ -7,6 +7,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/huge.h"
 #include "base/random.h"
 #include "exec/hash.h"
 #include "exec/key_table.h"
@@ -70,7 +71,7 @@ static bool reserve_words(word_table *table, size_t more)
         return true;
     for (grown.size = 16; (table->count + more) * 4 > grown.size * 3;)
         grown.size *= 2;
-    grown.slots = malloc(grown.size * sizeof(*grown.slots));
+    grown.slots = ice_huge_alloc(grown.size * sizeof(*grown.slots));
     if (!grown.slots)
         return false;
     memset(grown.slots, 0xff, grown.size * sizeof(*grown.slots));
@@ -132,6 +133,12 @@ static uint32_t code_of_hashed(ice_groups *groups, key_part *part, uint32_t hash
     return groups->failed ? 0 : number + (number >= part->null_code);
 }
 
+static uint32_t known_code(const key_part *part, uint32_t hash, ice_slice text)
+{
+    uint32_t number = ice_key_table_find(&part->texts, hash, text);
+    return number == ICE_NO_KEY ? NO_CODE : number + (number >= part->null_code);
+}
+
 static uint32_t code_of_text(ice_groups *groups, key_part *part, ice_slice text)
 {
     return code_of_hashed(groups, part, hash_text(part, text), text);
@@ -163,22 +170,22 @@ static uint32_t code_of_row(ice_groups *groups, key_part *part, const ice_column
 }
 
 /* Codes rows of flat strings without nulls: those listed, in their own places, or else the first.
- */
+ * Unless it `adds`, new strings get NO_CODE. */
 static void code_strings(uint32_t *codes, ice_groups *groups, key_part *part,
-                         const ice_column *column, const uint32_t *rows, size_t count)
+                         const ice_column *column, const uint32_t *rows, size_t count, bool adds)
 {
     uint32_t hashes[BLOCK_ROWS];
 
     for (size_t first = 0; first < count; first += BLOCK_ROWS) {
         size_t end = ICE_MIN(first + BLOCK_ROWS, count);
-        for (size_t i = first; i < end; i++) {
+        for (size_t i = first; i < end; i++)
             hashes[i - first] = hash_text(part, ice_column_string(column, rows ? rows[i] : i));
-            ice_key_table_prefetch(&part->texts, hashes[i - first]);
-        }
+        ice_key_table_prefetch(&part->texts, hashes, end - first);
         for (size_t i = first; i < end; i++) {
             size_t row = rows ? rows[i] : i;
-            codes[row] =
-                code_of_hashed(groups, part, hashes[i - first], ice_column_string(column, row));
+            ice_slice text = ice_column_string(column, row);
+            codes[row] = adds ? code_of_hashed(groups, part, hashes[i - first], text)
+                              : known_code(part, hashes[i - first], text);
         }
     }
 }
@@ -212,10 +219,24 @@ static bool code_new_entries(uint32_t *restrict known, ice_groups *groups, key_p
         known[indexes[row]] -= is_new; /* so that it is listed once */
     }
     if (entries->type->kind == ICE_TYPE_STRING)
-        code_strings(known, groups, part, entries, fresh, count);
+        code_strings(known, groups, part, entries, fresh, count, true);
     for (size_t i = 0; entries->type->kind != ICE_TYPE_STRING && i < count; i++)
         known[fresh[i]] = code_of_row(groups, part, entries, fresh[i]);
     return fresh != NULL;
+}
+
+/* Row groups mostly repeat each other's strings. Finding those at once spares every batch a search
+ * for its new entries. */
+static void start_entries(uint32_t *known, ice_groups *groups, key_part *part,
+                          const ice_column *entries)
+{
+    size_t seen = part->texts.count;
+
+    if (entries->type->kind == ICE_TYPE_STRING && seen >= entries->length / 2 &&
+        seen <= entries->length * 2)
+        code_strings(known, groups, part, entries, NULL, entries->length, false);
+    else
+        memset(known, 0xff, entries->length * sizeof(*known));
 }
 
 static bool code_indexes(uint32_t *restrict codes, ice_groups *groups, key_part *part,
@@ -230,7 +251,7 @@ static bool code_indexes(uint32_t *restrict codes, ice_groups *groups, key_part 
     if (!known)
         return false;
     if (part->serial != column->dictionary->serial)
-        memset(known, 0xff, entries->length * sizeof(*known));
+        start_entries(known, groups, part, entries);
     part->serial = column->dictionary->serial;
     if (!valid)
         return look_up(codes, known, column) ||
@@ -280,7 +301,7 @@ static bool code_column(uint32_t *codes, ice_groups *groups, key_part *part,
     if (ice_type_is_word(column->type))
         code_words(codes, part, column);
     else if (column->type->kind == ICE_TYPE_STRING && !column->null_count)
-        code_strings(codes, groups, part, column, NULL, column->length);
+        code_strings(codes, groups, part, column, NULL, column->length, true);
     else
         for (size_t row = 0; row < column->length; row++)
             codes[row] = code_of_row(groups, part, column, row);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/huge.h"
+
 bool ice_key_table_reserve(ice_key_table *table, size_t more)
 {
     size_t size = ICE_MAX(table->slot_count, 16);
@@ -10,7 +12,7 @@ bool ice_key_table_reserve(ice_key_table *table, size_t more)
         size *= 2;
     if (size == table->slot_count)
         return true;
-    ice_key_slot *grown = size <= UINT32_MAX ? malloc(size * sizeof(*grown)) : NULL;
+    ice_key_slot *grown = size <= UINT32_MAX ? ice_huge_alloc(size * sizeof(*grown)) : NULL;
     if (!grown)
         return false;
     memset(grown, 0xff, size * sizeof(*grown));
@@ -35,13 +37,46 @@ static ice_slice key_of(const ice_key_table *table, uint32_t number)
     return (ice_slice){table->bytes.data + start, ends[number] - start};
 }
 
+static size_t likely_number(const ice_key_table *table, uint32_t hash)
+{
+    const ice_key_slot *slot = &table->slots[hash & (table->slot_count - 1)];
+    return slot->number & -(uint32_t)((slot->hash == hash) & (slot->number != ICE_NO_KEY));
+}
+
+void ice_key_table_prefetch(const ice_key_table *table, const uint32_t *hashes, size_t count)
+{
+    const size_t *ends = (const size_t *)(void *)table->ends.data;
+
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&table->slots[hashes[i] & (table->slot_count - 1)]);
+    for (size_t i = 0; table->count && i < count; i++)
+        __builtin_prefetch(table->bytes.data + ends[likely_number(table, hashes[i])]);
+}
+
+static uint64_t word_at(const uint8_t *bytes)
+{
+    uint64_t word;
+
+    memcpy(&word, bytes, sizeof(word));
+    return word;
+}
+
+/* Most keys are short, and two words that overlap cover those without a call. */
+static inline bool same_key(ice_slice a, ice_slice b)
+{
+    if (a.len != b.len || a.len < 8 || a.len > 16)
+        return ice_slice_equal(a, b);
+    return !((word_at(a.data) ^ word_at(b.data)) |
+             (word_at(a.data + a.len - 8) ^ word_at(b.data + a.len - 8)));
+}
+
 /* The key's slot, or the free one where it belongs. */
-static ice_key_slot *find_slot(const ice_key_table *table, uint32_t hash, ice_slice key)
+static inline ice_key_slot *find_slot(const ice_key_table *table, uint32_t hash, ice_slice key)
 {
     for (size_t at = hash;; at++) {
         ice_key_slot *slot = &table->slots[at & (table->slot_count - 1)];
         if (slot->number == ICE_NO_KEY ||
-            (slot->hash == hash && ice_slice_equal(key_of(table, slot->number), key)))
+            (slot->hash == hash && same_key(key_of(table, slot->number), key)))
             return slot;
     }
 }

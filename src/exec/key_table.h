@@ -25,10 +25,8 @@ typedef struct ice_key_table {
  */
 bool ice_key_table_reserve(ice_key_table *table, size_t more);
 
-static inline void ice_key_table_prefetch(const ice_key_table *table, uint32_t hash)
-{
-    __builtin_prefetch(&table->slots[hash & (table->slot_count - 1)]);
-}
+/* Fetches what looking up some dozens of keys will read, so that the cache misses overlap. */
+void ice_key_table_prefetch(const ice_key_table *table, const uint32_t *hashes, size_t count);
 
 /* The key's number, or ICE_NO_KEY. */
 uint32_t ice_key_table_find(const ice_key_table *table, uint32_t hash, ice_slice key);

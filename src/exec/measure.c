@@ -67,11 +67,12 @@ static void fold_words(const ice_measure *measure, const uint32_t *restrict ids,
     ice_word *restrict figures = words_of(measure);
     uint8_t *restrict seen = measure->seen.data;
 
+    for (size_t i = 0; measure->first_unseen < measure->group_count && i < count; i++)
+        seen[ids[i]] = 1;
 #define FOLD(member, result)                                                                       \
     for (size_t i = 0; i < count; i++) {                                                           \
         const __typeof__(words->member) old = figures[ids[i]].member, next = words[i].member;      \
         figures[ids[i]].member = (result);                                                         \
-        seen[ids[i]] = 1;                                                                          \
     }
     if (measure->fold == ICE_FOLD_MIN) {
         FOLD(integer, ICE_MIN(old, next))
@@ -84,7 +85,7 @@ static void fold_words(const ice_measure *measure, const uint32_t *restrict ids,
     }
 }
 
-static void add_words(const ice_measure *measure, const uint32_t *ids, const ice_column *values)
+static void add_words(ice_measure *measure, const uint32_t *ids, const ice_column *values)
 {
     bool to_real = measure->type->kind == ICE_TYPE_DOUBLE && !ice_type_is_floating(values->type);
     const uint8_t *valid = ice_column_valid(values);
@@ -103,6 +104,9 @@ static void add_words(const ice_measure *measure, const uint32_t *ids, const ice
         }
         fold_words(measure, valid ? valid_ids : ids + first, words, kept);
     }
+    while (measure->first_unseen < measure->group_count &&
+           measure->seen.data[measure->first_unseen])
+        measure->first_unseen++;
 }
 
 static void add_decimal(ice_int128 *sum, ice_int128 value)

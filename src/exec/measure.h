@@ -18,8 +18,9 @@ typedef struct ice_measure {
     const ice_type *type;
     size_t group_count;
     ice_buf figures;
-    ice_buf seen;      /* a byte for each group */
-    size_t text_bytes; /* that extremes own */
+    ice_buf seen;        /* a byte for each group */
+    size_t first_unseen; /* all groups before it are seen */
+    size_t text_bytes;   /* that extremes own */
 } ice_measure;
 
 /* Makes room for that many groups in all. */

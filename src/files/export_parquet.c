@@ -9,7 +9,7 @@ typedef struct exporter {
     ice_parquet_format *format;
     ice_parquet_writer *writer;
     ice_parquet_encoder *encoders[MOST_WORKERS];
-    ice_codecs codecs[MOST_WORKERS];
+    ice_parquet_crew crews[MOST_WORKERS];
 } exporter;
 
 static ice_status encode_group(void *context, int worker, ice_run run, ice_error *err)
@@ -21,14 +21,14 @@ static ice_status encode_group(void *context, int worker, ice_run run, ice_error
         ICE_CHECK(ice_parquet_encoder_new(encoder, self->format, err));
     for (const ice_batch *batch = run.batches; batch < run.batches + run.count; batch++)
         ICE_CHECK(ice_parquet_encoder_add(*encoder, batch, NULL, batch->length,
-                                          &self->codecs[worker], err));
-    return ice_parquet_encoder_finish(*encoder, &self->codecs[worker], err);
+                                          &self->crews[worker], err));
+    return ice_parquet_encoder_finish(*encoder, &self->crews[worker], err);
 }
 
 static ice_status write_group(void *context, int worker, ice_error *err)
 {
     exporter *self = context;
-    return ice_parquet_writer_append(self->writer, self->encoders[worker], &self->codecs[worker],
+    return ice_parquet_writer_append(self->writer, self->encoders[worker], &self->crews[worker],
                                      err);
 }
 
@@ -43,6 +43,8 @@ ice_status ice_export_parquet(int64_t *count, ice_runtime *runtime, ice_source *
     int64_t rows = 0;
     ice_status rc;
 
+    for (int i = 0; i < width; i++)
+        self.crews[i].runtime = runtime;
     ICE_TRY(ice_parquet_format_new(&self.format, source->schema, NULL, true, err));
     ICE_TRY(ice_parquet_writer_new(&self.writer, self.format, output, err));
     ICE_TRY(ice_relay_rows(&rows, runtime, source, &options, err));
@@ -51,7 +53,7 @@ ice_status ice_export_parquet(int64_t *count, ice_runtime *runtime, ice_source *
         *count = rows;
 done:
     for (int i = 0; i < width; i++) {
-        ice_codecs_clear(&self.codecs[i]);
+        ice_parquet_crew_clear(&self.crews[i]);
         ice_parquet_encoder_free(self.encoders[i]);
     }
     ice_parquet_writer_free(self.writer);

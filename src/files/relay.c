@@ -52,7 +52,7 @@ static ice_status read_batches(held_run *run, relay *self, ice_error *err)
 static ice_status read_run(held_run *run, relay *self, ice_error *err)
 {
     run->count = 0;
-    pthread_mutex_lock(&self->read_lock);
+    ice_parallel_lock(self->runtime, &self->read_lock);
     ice_status rc = self->ended ? ICE_OK : read_batches(run, self, err);
     self->ended |= rc != ICE_OK;
     run->turn = self->runs_read++;

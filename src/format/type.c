@@ -180,9 +180,10 @@ const ice_field *ice_type_find_name(const ice_type *type, const char *name)
 {
     const ice_field *loose = NULL;
     size_t loose_count = 0;
-    for (size_t i = 0; i < type->field_count; i++) {
+    for (size_t i = 0; i < type->field_count; i++)
         if (strcmp(type->fields[i].name, name) == 0)
             return &type->fields[i];
+    for (size_t i = 0; i < type->field_count; i++) {
         if (strcasecmp(type->fields[i].name, name) == 0) {
             loose = &type->fields[i];
             loose_count++;
@@ -199,7 +200,9 @@ const ice_field *ice_type_find_namesake(const ice_type *among, const ice_type *o
     if (index < among->field_count && strcmp(among->fields[index].name, field->name) == 0)
         return &among->fields[index];
     const ice_field *found = ice_type_find_name(among, field->name);
-    return found && ice_type_find_name(own, found->name) == field ? found : NULL;
+    if (!found || strcmp(found->name, field->name) == 0)
+        return found;
+    return ice_type_find_name(own, found->name) == field ? found : NULL;
 }
 
 bool ice_type_field_path(ice_buf *out, const ice_type *type, int32_t id)

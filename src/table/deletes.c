@@ -12,15 +12,16 @@
 typedef struct ice_delete_set {
     ICE_VEC(const ice_data_file *) files;
     const ice_type *schema; /* what is read of them */
+    const ice_type *key_fields;
     ice_file_opener *opener;
     size_t last_task; /* a task uses a set of keys once, however many of its files it lists */
 
     pthread_mutex_t lock; /* guards `loaded` and `users`, and is held while loading */
     bool loaded;
     size_t users;
-    pthread_mutex_t rows_lock; /* guards these two while loading */
+    pthread_mutex_t rows_lock; /* guards `rows` while loading */
     ice_map rows;              /* from a data file's path to its bitmap */
-    ice_deleted_keys keys;
+    ice_deleted_keys *keys;
 } ice_delete_set;
 
 struct ice_deletes {
@@ -43,7 +44,8 @@ static void drop_rows(ice_delete_set *set)
             roaring_bitmap_free(set->rows.entries.items[i].value);
     }
     ice_map_clear(&set->rows);
-    ice_deleted_keys_clear(&set->keys);
+    ice_deleted_keys_free(set->keys);
+    set->keys = NULL;
     set->loaded = false;
 }
 
@@ -118,7 +120,7 @@ static ice_status add_file(ice_delete_set **out, ice_deletes *deletes, const ice
                                                      file->equality_id_count)
                                  : position_schema(&deletes->arena));
         if (by_key)
-            ICE_TRY_ALLOC(set->keys.fields = key_fields(deletes, file, schema));
+            ICE_TRY_ALLOC(set->key_fields = key_fields(deletes, file, schema));
     }
     *out = entry->value;
     ICE_TRY_ALLOC(ICE_VEC_PUSH(&(*out)->files, file));
@@ -227,11 +229,13 @@ static ice_status read_delete_file(void *context, size_t index, int worker, ice_
     ICE_TRY(ice_parquet_source(&source, open.parquet, &projection, err));
     ICE_TRY(ice_column_init(&batch, set->schema, err));
     while ((rc = ice_source_next(&batch, source, err)) == ICE_OK && batch.length) {
-        pthread_mutex_lock(&set->rows_lock);
-        rc = holds_keys(set)
-                 ? ice_deleted_keys_add(&set->keys, &scratch, &batch, file->sequence_number, err)
-                 : add_positions(set, &batch, err);
-        pthread_mutex_unlock(&set->rows_lock);
+        if (holds_keys(set)) {
+            rc = ice_deleted_keys_add(set->keys, &scratch, &batch, file->sequence_number, err);
+        } else {
+            pthread_mutex_lock(&set->rows_lock);
+            rc = add_positions(set, &batch, err);
+            pthread_mutex_unlock(&set->rows_lock);
+        }
         ICE_TRY(rc);
         ICE_TRY(ice_runtime_check(set->opener->table->runtime, err));
     }
@@ -243,15 +247,22 @@ done:
     return rc;
 }
 
-static ice_status load_set(ice_delete_set *set, ice_error *err)
+static ice_status read_set(ice_delete_set *set, ice_error *err)
 {
     ice_runtime *runtime = set->opener->table->runtime;
-    ice_status rc = ICE_OK;
 
+    drop_rows(set); /* those of an attempt that failed */
+    if (holds_keys(set))
+        ICE_CHECK_ALLOC(set->keys = ice_deleted_keys_new(set->key_fields));
+    ICE_CHECK(ice_parallel_for(runtime, set->files.count, ice_runtime_jobs(runtime),
+                               read_delete_file, set, err));
+    return holds_keys(set) ? ice_deleted_keys_finish(set->keys, err) : ICE_OK;
+}
+
+static ice_status load_set(ice_delete_set *set, ice_error *err)
+{
     pthread_mutex_lock(&set->lock);
-    if (!set->loaded)
-        rc = ice_parallel_for(runtime, set->files.count, ice_runtime_jobs(runtime),
-                              read_delete_file, set, err);
+    ice_status rc = set->loaded ? ICE_OK : read_set(set, err);
     set->loaded = rc == ICE_OK;
     pthread_mutex_unlock(&set->lock);
     return rc;
@@ -376,7 +387,7 @@ ice_status ice_file_deletes_apply(uint8_t *keep, const ice_file_deletes *file,
         ICE_CHECK(
             apply_positions((row_flags){keep, position}, batch->length, file->positions, err));
     for (size_t i = 0; i < file->key_sets.count; i++)
-        ICE_CHECK(ice_deleted_keys_apply(keep, &file->key_sets.items[i]->keys, scratch, batch,
+        ICE_CHECK(ice_deleted_keys_apply(keep, file->key_sets.items[i]->keys, scratch, batch,
                                          file->sequence_number, err));
     return ICE_OK;
 }

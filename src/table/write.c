@@ -15,7 +15,7 @@
 typedef struct workspace {
     struct workspace *next_free;
     ice_splitter splitter;
-    ice_codecs codecs;
+    ice_parquet_crew crew;
     bool scattered; /* its last batch had only a few rows for each partition */
     ice_batch held; /* such batches, or short ones of many columns, joined to be split as one */
 } workspace;
@@ -65,6 +65,8 @@ static workspace *take_space(ice_row_writer *writer)
     else
         space = ICE_ARENA_NEW(&writer->arena, workspace, 1);
     pthread_mutex_unlock(&writer->lock);
+    if (space)
+        space->crew.runtime = writer->runtime;
     return space;
 }
 
@@ -92,7 +94,7 @@ static ice_status split_batch(ice_row_writer *writer, workspace *space, const ic
                               ice_error *err)
 {
     ICE_CHECK(ice_splitter_run(&space->splitter, writer->schema, writer->options.spec, batch, err));
-    return ice_lanes_add(writer->lanes, &space->codecs, batch, &space->splitter, err);
+    return ice_lanes_add(writer->lanes, &space->crew, batch, &space->splitter, err);
 }
 
 static ice_status split_held(ice_row_writer *writer, workspace *space, ice_error *err)
@@ -260,7 +262,7 @@ void ice_row_writer_free(ice_row_writer *writer)
     ice_lanes_free(writer->lanes);
     for (workspace *space = writer->free_spaces; space; space = space->next_free) {
         ice_splitter_clear(&space->splitter);
-        ice_codecs_clear(&space->codecs);
+        ice_parquet_crew_clear(&space->crew);
         ice_column_clear(&space->held);
     }
     ice_file_set_free(writer->files);

@@ -179,7 +179,7 @@ static ice_status end_if_full(ice_file_set *set, ice_file_series *series, ice_er
 }
 
 ice_status ice_file_set_append(ice_file_set *set, ice_file_series *series,
-                               ice_parquet_encoder *encoder, ice_codecs *codecs, ice_error *err)
+                               ice_parquet_encoder *encoder, ice_parquet_crew *crew, ice_error *err)
 {
     const int64_t target = set->options->target_file_size;
     int64_t rows = ice_parquet_encoder_rows(encoder);
@@ -190,7 +190,7 @@ ice_status ice_file_set_append(ice_file_set *set, ice_file_series *series,
         ICE_CHECK(ice_file_set_end(set, series, err));
     if (!series->open)
         ICE_CHECK(open_file(set, series, err));
-    ICE_CHECK(ice_parquet_writer_append(series->open->writer, encoder, codecs, err));
+    ICE_CHECK(ice_parquet_writer_append(series->open->writer, encoder, crew, err));
     series->open->rows += rows;
     return end_if_full(set, series, err);
 }

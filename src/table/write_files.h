@@ -25,7 +25,8 @@ bool ice_file_set_wants(const ice_file_set *set, const ice_file_series *series,
 
 /* Moves the encoder's rows, if any, to the series' open file or a new one. */
 ICE_RESULT ice_file_set_append(ice_file_set *set, ice_file_series *series,
-                               ice_parquet_encoder *encoder, ice_codecs *codecs, ice_error *err);
+                               ice_parquet_encoder *encoder, ice_parquet_crew *crew,
+                               ice_error *err);
 
 /* Likewise a file's row groups, as they are. */
 ICE_RESULT ice_file_set_join(ice_file_set *set, ice_file_series *series,

@@ -47,7 +47,7 @@ struct ice_lanes {
     ice_file_set *files;
     ice_stash stash;
     size_t lane_limit; /* in bytes, over all lanes */
-    ice_codecs finishing_codecs[MAX_LANES];
+    ice_parquet_crew finishing_crews[MAX_LANES];
     _Atomic uint64_t batches;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -67,7 +67,7 @@ typedef struct outlet {
     ice_lanes *lanes;
     partition *to;
     ice_parquet_encoder *encoder;
-    ice_codecs *codecs;
+    ice_parquet_crew *crew;
 } outlet;
 
 static ice_status end_group(const outlet *out, bool end_file, ice_error *err)
@@ -75,9 +75,9 @@ static ice_status end_group(const outlet *out, bool end_file, ice_error *err)
     ice_file_set *files = out->lanes->files;
 
     if (ice_parquet_encoder_rows(out->encoder))
-        ICE_CHECK(ice_parquet_encoder_finish(out->encoder, out->codecs, err));
+        ICE_CHECK(ice_parquet_encoder_finish(out->encoder, out->crew, err));
     pthread_mutex_lock(&out->to->file_lock);
-    ice_status rc = ice_file_set_append(files, &out->to->files, out->encoder, out->codecs, err);
+    ice_status rc = ice_file_set_append(files, &out->to->files, out->encoder, out->crew, err);
     if (rc == ICE_OK && end_file)
         rc = ice_file_set_end(files, &out->to->files, err);
     if (rc != ICE_OK)
@@ -100,7 +100,7 @@ static ice_status encode(const outlet *out, const ice_batch *batch, const uint32
                 range[i] = (uint32_t)(done + i);
             next = range;
         }
-        ICE_CHECK(ice_parquet_encoder_add(out->encoder, batch, next, step, out->codecs, err));
+        ICE_CHECK(ice_parquet_encoder_add(out->encoder, batch, next, step, out->crew, err));
         if (ice_file_set_wants(out->lanes->files, &out->to->files, out->encoder))
             ICE_CHECK(end_group(out, false, err));
     }
@@ -225,7 +225,7 @@ static lane *lane_to_empty(ice_lanes *self)
     return self->lane_memory > self->lane_limit ? largest : NULL;
 }
 
-static ice_status shrink_lanes(ice_lanes *self, ice_codecs *codecs, ice_error *err)
+static ice_status shrink_lanes(ice_lanes *self, ice_parquet_crew *crew, ice_error *err)
 {
     pthread_mutex_lock(&self->lock);
     lane *chosen = lane_to_empty(self);
@@ -237,7 +237,7 @@ static ice_status shrink_lanes(ice_lanes *self, ice_codecs *codecs, ice_error *e
     pthread_mutex_unlock(&self->lock);
     if (!chosen)
         return ICE_OK;
-    ICE_CHECK(end_group(&(outlet){self, chosen->owner, chosen->encoder, codecs}, false, err));
+    ICE_CHECK(end_group(&(outlet){self, chosen->owner, chosen->encoder, crew}, false, err));
     ice_parquet_encoder_free(chosen->encoder);
     ICE_CHECK(ice_parquet_encoder_new(&chosen->encoder, self->format, err));
     release(self, chosen);
@@ -274,7 +274,7 @@ static ice_status find_partition(partition **out, ice_lanes *self, const ice_par
 }
 
 /* After a failure the lane stays busy, since its encoder is of no more use. */
-static ice_status add_group(ice_lanes *self, ice_codecs *codecs, const ice_batch *batch,
+static ice_status add_group(ice_lanes *self, ice_parquet_crew *crew, const ice_batch *batch,
                             const ice_partition_rows *group, size_t row_bytes, ice_error *err)
 {
     bool most = group->count * 2 > batch->length;
@@ -301,22 +301,22 @@ static ice_status add_group(ice_lanes *self, ice_codecs *codecs, const ice_batch
     if (!chosen->encoder)
         ICE_CHECK(ice_parquet_encoder_new(&chosen->encoder, self->format, err));
     if (evicted)
-        ICE_CHECK(evict(&(outlet){self, evicted, chosen->encoder, codecs}, err));
-    outlet out = {self, to, chosen->encoder, codecs};
+        ICE_CHECK(evict(&(outlet){self, evicted, chosen->encoder, crew}, err));
+    outlet out = {self, to, chosen->encoder, crew};
     ICE_CHECK(ice_stash_drain(&self->stash, &to->pile, !most, encode_batch, &out, err));
     ICE_CHECK(encode(&out, batch, group->rows, group->count, err));
     release(self, chosen);
-    return shrink_lanes(self, codecs, err);
+    return shrink_lanes(self, crew, err);
 }
 
-ice_status ice_lanes_add(ice_lanes *self, ice_codecs *codecs, const ice_batch *batch,
+ice_status ice_lanes_add(ice_lanes *self, ice_parquet_crew *crew, const ice_batch *batch,
                          const ice_splitter *split, ice_error *err)
 {
     size_t row_bytes = ice_column_bytes(batch) / batch->length + 1;
 
     self->batches++;
     for (size_t i = 0; i < split->groups.count; i++)
-        ICE_CHECK(add_group(self, codecs, batch, &split->groups.items[i], row_bytes, err));
+        ICE_CHECK(add_group(self, crew, batch, &split->groups.items[i], row_bytes, err));
     return ICE_OK;
 }
 
@@ -393,7 +393,7 @@ static ice_status finish_lane(void *context, size_t index, int worker, ice_error
 {
     ice_lanes *self = context;
     lane *last = &self->lanes[index];
-    outlet out = {self, last->owner, last->encoder, &self->finishing_codecs[worker]};
+    outlet out = {self, last->owner, last->encoder, &self->finishing_crews[worker]};
 
     ICE_CHECK(ice_stash_drain(&self->stash, &out.to->pile, false, encode_batch, &out, err));
     ICE_CHECK(end_group(&out, false, err));
@@ -410,7 +410,7 @@ static ice_status finish_partition(void *context, size_t index, int worker, ice_
     if (!*encoder)
         ICE_CHECK(ice_parquet_encoder_new(encoder, self->format, err));
     outlet out = {self, self->partitions.entries.items[index].value, *encoder,
-                  &self->finishing_codecs[worker]};
+                  &self->finishing_crews[worker]};
     if (self->options.order->field_count)
         ICE_CHECK(encode_sorted(&out, err));
     else
@@ -442,6 +442,8 @@ ice_lanes *ice_lanes_new(const ice_write_options *options, const ice_type *schem
                         .lane_limit = options->memory / 4 * 3,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .lane_freed = PTHREAD_COND_INITIALIZER};
+    for (size_t i = 0; i < MAX_LANES; i++)
+        self->finishing_crews[i].runtime = self->runtime;
     ice_stash_init(&self->stash, schema, stash_limit(self));
     return self;
 }
@@ -452,7 +454,7 @@ void ice_lanes_free(ice_lanes *self)
         return;
     for (size_t i = 0; i < MAX_LANES; i++) {
         ice_parquet_encoder_free(self->lanes[i].encoder);
-        ice_codecs_clear(&self->finishing_codecs[i]);
+        ice_parquet_crew_clear(&self->finishing_crews[i]);
     }
     ice_stash_clear(&self->stash);
     ice_map_clear(&self->partitions);

@@ -12,9 +12,9 @@ ice_lanes *ice_lanes_new(const ice_write_options *options, const ice_type *schem
                          const ice_parquet_format *format, ice_file_set *files);
 void ice_lanes_free(ice_lanes *self);
 
-/* These three are thread safe. `codecs` are the calling thread's. After a failure, call
+/* These three are thread safe. `crew` is the calling thread's. After a failure, call
  * ice_lanes_stop(), so that no other thread waits for ever. */
-ICE_RESULT ice_lanes_add(ice_lanes *self, ice_codecs *codecs, const ice_batch *batch,
+ICE_RESULT ice_lanes_add(ice_lanes *self, ice_parquet_crew *crew, const ice_batch *batch,
                          const ice_splitter *split, ice_error *err);
 ICE_RESULT ice_lanes_join(ice_lanes *self, const ice_parquet_file *file,
                           const ice_data_file *recorded, ice_error *err);

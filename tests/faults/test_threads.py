@@ -4,6 +4,7 @@ import subprocess
 
 import pyarrow
 import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
 from faults.injector import build
@@ -45,6 +46,13 @@ def test_the_commands_have_no_race(icetow, lake, new_lake, tmp_path):
     for name in ("db.copy", "db.synced", "db.rewritten"):
         icetow("verify", "db.t", other / name, "--by", "part")
     icetow("scan", "db.t", "-o", tmp_path / "out.csv")
+    # One row group, so that idle processors help with its columns.
+    wide = pyarrow.table({f"{name}{n}": rows[name] for name in rows for n in range(3)})
+    lake.create("db.wide", wide)
+    icetow("sync", "db.wide", other / "db.wide", "--partition-by", "truncate(1000000, id0)")
+    icetow("sql", "-e", "CREATE TABLE db.doubled AS SELECT *, id0 * 2 AS twice FROM db.wide")
+    icetow("scan", "db.doubled", "-o", tmp_path / "out.parquet")
+    assert pyarrow.parquet.read_table(tmp_path / "out.parquet").drop("twice").equals(wide)
     query = "SELECT note, count(*) FROM db.t GROUP BY note ORDER BY 2, 1"
     assert len(icetow("sql", "-e", query).out.splitlines()) == 9999
     assert other.table("db.rewritten").scan().count() == 2 * (ROWS - 100)

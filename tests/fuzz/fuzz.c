@@ -106,7 +106,11 @@ ice_status fuzz_use_batch(ice_batch *batch, ice_error *err)
     require_sound(batch);
     ICE_CHECK(
         ice_print_rows(NULL, ice_storage_runtime(sandbox_storage()), &rows.source, &options, err));
-    ICE_CHECK(ice_arrow_export_batch(&array, batch, err));
+    ice_arrow_spares *spares = ice_arrow_spares_new(batch->type);
+    REQUIRE(spares);
+    ice_status rc = ice_arrow_export_batch(&array, batch, spares, err);
+    ice_arrow_spares_free(spares);
+    ICE_CHECK(rc);
     array.release(&array);
     return ICE_OK;
 }

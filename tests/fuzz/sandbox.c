@@ -279,6 +279,15 @@ ssize_t __wrap_getrandom(void *out, size_t len, unsigned flags)
     return (ssize_t)len;
 }
 
+ice_status __real_ice_parallel_help(ice_runtime *runtime, size_t count, size_t values,
+                                    ice_task_fn task, void *context, ice_error *err);
+
+ice_status __wrap_ice_parallel_help(ice_runtime *runtime, size_t count, size_t values,
+                                    ice_task_fn task, void *context, ice_error *err)
+{
+    return __real_ice_parallel_help(NULL, count, values, task, context, err);
+}
+
 int __wrap_ice_runtime_cpus(const ice_runtime *runtime)
 {
     return 1;

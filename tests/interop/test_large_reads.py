@@ -147,3 +147,17 @@ def test_a_plan_in_parts_gives_every_file_once(icetow, lake, spark, tmp_path):
     assert lines("count", "db.t", "--by", "id") == [f"1,{files}", f"3,{files}"]
     assert lines("scan", "db.t", "--where", "id > 1", "--columns", "day") == ["5"] * files
     assert len(lines("files", "db.t")) == files + 1
+
+
+def test_row_groups_that_share_most_of_their_strings_group_as_in_duckdb(icetow, lake):
+    """New names, NULL and each name's first size all turn up late."""
+    chance = random.Random(3)
+    names = [f"n{chance.randrange(n // 500, 900 + n // 100):0{n % 3 * 9}}" for n in range(ROWS)]
+    names[170_000::1000] = [None] * 130
+    sizes = [n if n > 100_000 and chance.random() < 0.01 else None for n in range(ROWS)]
+    rows = pyarrow.table({"name": names, "size": sizes})
+    lake.create("db.t", rows, properties={"write.parquet.row-group-limit": "20000"})
+    query = "SELECT name, count(*), sum(size), min(size) FROM {} GROUP BY name"
+    expected = duckdb.sql(query.format("rows")).fetchall()
+    lines = ["\t".join("NULL" if cell is None else str(cell) for cell in row) for row in expected]
+    assert sorted(icetow("sql", "-S", "-e", query.format("db.t")).out.splitlines()) == sorted(lines)

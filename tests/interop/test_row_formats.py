@@ -90,11 +90,14 @@ class Library:
             raise RuntimeError(ctypes.string_at(ctypes.addressof(error) + 4).decode())
 
     def scan(self, table):
+        return self.stream(table).read_all()
+
+    def stream(self, table):
         rows, stream = ctypes.c_void_p(), (ctypes.c_void_p * 5)()
         options = (ctypes.c_char_p * 64)(table.encode())
         self.call("ice_scan", ctypes.byref(rows), self.session, options)
         self.call("ice_rows_export_arrow", stream, rows)
-        return pa.RecordBatchReader._import_from_c(ctypes.addressof(stream)).read_all()
+        return pa.RecordBatchReader._import_from_c(ctypes.addressof(stream))
 
     def load(self, table, data):
         plan, report, stream = ctypes.c_void_p(), ctypes.c_void_p(), (ctypes.c_void_p * 5)()
@@ -154,3 +157,20 @@ def test_an_arrow_stream_loads_and_comes_back(library, lake):
 def test_an_arrow_type_that_iceberg_lacks_is_refused_by_name(library, lake):
     with pytest.raises(RuntimeError, match="wait: Arrow's format 'tDs'"):
         library.load(lake / "db.t", pa.table({"wait": pa.array([1], pa.duration("s"))}))
+
+
+def test_held_arrow_batches_outlast_the_reuse_of_released_ones(library, lake):
+    data = pa.concat_tables([arrow_sample()] * 12)
+    library.load(lake / "db.t", data)
+    expected = library.scan(lake / "db.t")
+    stream, held, start = library.stream(lake / "db.t"), {}, 0
+    for number, batch in enumerate(stream):
+        assert pa.table(batch).equals(expected.slice(start, len(batch)))
+        if number % 3 == 0:
+            held[start] = batch
+        start += len(batch)
+    stream.close()
+    assert len(held) > 3
+    assert start == data.num_rows
+    for start, batch in held.items():
+        assert pa.table(batch).equals(expected.slice(start, len(batch)))

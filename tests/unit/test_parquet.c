@@ -71,6 +71,7 @@ static ice_data_file write_rows(rig *r, const ice_batch *rows, json_object *prop
     ice_parquet_encoder *encoder;
     ice_parquet_writer *writer;
     ice_output *output;
+    ice_parquet_crew crew = {ice_storage_runtime(r->storage)};
 
     for (size_t i = half; i < rows->length; i++)
         rest[i - half] = (uint32_t)i;
@@ -78,14 +79,15 @@ static ice_data_file write_rows(rig *r, const ice_batch *rows, json_object *prop
     MUST(ice_storage_create(&output, r->storage, r->path, ICE_WRITE_REPLACE, 0, err));
     MUST(ice_parquet_encoder_new(&encoder, format, err));
     MUST(ice_parquet_writer_new(&writer, format, output, err));
-    MUST(ice_parquet_encoder_add(encoder, rows, NULL, half, NULL, err));
-    MUST(ice_parquet_writer_append(writer, encoder, NULL, err));
-    MUST(ice_parquet_encoder_add(encoder, rows, rest, rows->length - half, NULL, err));
-    MUST(ice_parquet_writer_append(writer, encoder, NULL, err));
+    MUST(ice_parquet_encoder_add(encoder, rows, NULL, half, &crew, err));
+    MUST(ice_parquet_writer_append(writer, encoder, &crew, err));
+    MUST(ice_parquet_encoder_add(encoder, rows, rest, rows->length - half, &crew, err));
+    MUST(ice_parquet_writer_append(writer, encoder, &crew, err));
     MUST(ice_parquet_writer_finish(&written, &r->arena, writer, err));
     MUST(ice_output_commit(output, err));
     ice_parquet_writer_free(writer);
     ice_parquet_encoder_free(encoder);
+    ice_parquet_crew_clear(&crew);
     ice_output_free(output);
     ice_parquet_format_free(format);
     json_object_put(properties);

@@ -201,6 +201,12 @@ void ice_parquet_encoder_reset(ice_parquet_encoder *encoder)
         ice_parquet_leaf_begin(&encoder->leaves[i], encoder->format, i);
 }
 
+void ice_parquet_crew_clear(ice_parquet_crew *crew)
+{
+    for (size_t i = 0; i < ICE_COUNT(crew->codecs); i++)
+        ice_codecs_clear(&crew->codecs[i]);
+}
+
 ice_status ice_parquet_encoder_new(ice_parquet_encoder **out, const ice_parquet_format *format,
                                    ice_error *err)
 {
@@ -240,43 +246,65 @@ static size_t slice_rows(const ice_parquet_format *format, const ice_batch *batc
     return ICE_MIN(format->page_size / 2 / widest + 1, SLICE_ROWS);
 }
 
-ice_status ice_parquet_encoder_add(ice_parquet_encoder *encoder, const ice_batch *batch,
-                                   const uint32_t *rows, size_t count, ice_codecs *codecs,
-                                   ice_error *err)
-{
-    const ice_parquet_format *format = encoder->format;
-    size_t most = count ? slice_rows(format, batch) : 0;
-    ice_codecs own = {0};
-    shredder job = {encoder, 0, codecs ? codecs : &own};
-    ice_status rc = ICE_OK;
+typedef struct encoding {
+    ice_parquet_encoder *encoder;
+    ice_parquet_crew *crew;
+    const ice_batch *batch;
+    const uint32_t *rows;
+    size_t count;
+    size_t slice_rows;
+} encoding;
 
-    for (size_t first = 0; first < count && rc == ICE_OK; first += job.rows) {
-        size_t to_page_end = format->page_rows - (size_t)encoder->rows % format->page_rows;
-        job.rows = ICE_MIN(ICE_MIN(count - first, most), to_page_end);
-        if (encoder->rows < ICE_PARQUET_FIRST_SAMPLE)
+static ice_status add_column(void *context, size_t index, int worker, ice_error *err)
+{
+    const encoding *all = context;
+    const ice_parquet_format *format = all->encoder->format;
+    const ice_parquet_node *node =
+        ice_parquet_node_stored(&format->tree->root, all->batch->type, index);
+    shredder job = {all->encoder, 0, &all->crew->codecs[worker]};
+
+    for (size_t first = 0; node && first < all->count; first += job.rows) {
+        size_t before = (size_t)all->encoder->rows + first;
+        job.rows = ICE_MIN(ICE_MIN(all->count - first, all->slice_rows),
+                           format->page_rows - before % format->page_rows);
+        if (before < ICE_PARQUET_FIRST_SAMPLE)
             job.rows = ICE_MIN(job.rows, ICE_PARQUET_FIRST_SAMPLE);
-        ice_parquet_levels levels = {job.rows,
-                                     .rows = {rows ? rows + first : NULL, first, job.rows}};
-        rc = shred_children(&job, &format->tree->root, batch, levels, err);
-        encoder->rows += (int64_t)job.rows;
+        ice_parquet_levels levels = {
+            job.rows, .rows = {all->rows ? all->rows + first : NULL, first, job.rows}};
+        ICE_CHECK(shred(&job, node, &all->batch->children[index], levels, err));
     }
-    ice_codecs_clear(&own);
-    return rc;
+    return ICE_OK;
 }
 
-ice_status ice_parquet_encoder_finish(ice_parquet_encoder *encoder, ice_codecs *codecs,
+ice_status ice_parquet_encoder_add(ice_parquet_encoder *encoder, const ice_batch *batch,
+                                   const uint32_t *rows, size_t count, ice_parquet_crew *crew,
+                                   ice_error *err)
+{
+    if (!count)
+        return ICE_OK;
+    encoding job = {encoder, crew, batch, rows, count, slice_rows(encoder->format, batch)};
+    ICE_CHECK(ice_parallel_help(crew->runtime, batch->type->field_count,
+                                count * leaf_count(encoder->format), add_column, &job, err));
+    encoder->rows += (int64_t)count;
+    return ICE_OK;
+}
+
+static ice_status finish_leaf(void *context, size_t index, int worker, ice_error *err)
+{
+    const encoding *job = context;
+    return ice_parquet_leaf_finish(&job->encoder->leaves[index], &job->crew->codecs[worker], err);
+}
+
+ice_status ice_parquet_encoder_finish(ice_parquet_encoder *encoder, ice_parquet_crew *crew,
                                       ice_error *err)
 {
-    ice_codecs own = {0};
-    ice_status rc = ICE_OK;
+    size_t leaves = leaf_count(encoder->format);
 
     if (encoder->finished || !encoder->rows)
         return ICE_OK;
-    for (size_t i = 0; i < leaf_count(encoder->format) && rc == ICE_OK; i++)
-        rc = ice_parquet_leaf_finish(&encoder->leaves[i], codecs ? codecs : &own, err);
     encoder->finished = true;
-    ice_codecs_clear(&own);
-    return rc;
+    return ice_parallel_help(crew->runtime, leaves, (size_t)encoder->rows * leaves, finish_leaf,
+                             &(encoding){encoder, .crew = crew}, err);
 }
 
 int64_t ice_parquet_encoder_rows(const ice_parquet_encoder *encoder)

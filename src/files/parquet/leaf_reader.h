@@ -5,7 +5,7 @@
 #include "files/parquet/runs.h"
 #include "files/parquet/values.h"
 
-/* What the leaves of one reader share. */
+/* What the leaves that one thread reads share. */
 typedef struct ice_parquet_scratch {
     ice_codecs codecs;
     ice_arena headers;

@@ -1,15 +1,14 @@
 #include "files/parquet/pages.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 
+#include "base/huge.h"
 #include "base/uri.h"
 #include "codec/checksum.h"
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define USUAL_HEADER KIB
-#define HUGE_PAGE (2 * MIB)
 #define MAX_HEADER (16 * MIB)
 
 size_t ice_parquet_read_size(const ice_parquet_file *file, size_t columns)
@@ -190,9 +189,7 @@ static bool renew(ice_buf *buffer, size_t size)
     ice_buf_clear(buffer);
     if (!ice_buf_reserve(buffer, size + size / 8))
         return false;
-    size_t skipped = -(uintptr_t)buffer->data % HUGE_PAGE;
-    if (size >= 4 * HUGE_PAGE)
-        madvise(buffer->data + skipped, size - skipped, MADV_HUGEPAGE);
+    ice_huge_advise(buffer->data, size);
     return true;
 }
 

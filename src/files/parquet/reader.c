@@ -31,7 +31,7 @@ struct ice_parquet_reader {
     ICE_VEC(ice_parquet_leaf_reader *) leaves; /* the first `leaves_used` are in use */
     size_t leaves_used;
     ice_buf chunks; /* the small ones, read at once */
-    ice_parquet_scratch scratch;
+    ice_parquet_scratch scratches[ICE_MOST_HELPED];
     ice_arena arena;
 };
 
@@ -63,9 +63,11 @@ void ice_parquet_reader_free(ice_parquet_reader *reader)
     ICE_VEC_CLEAR(&reader->leaves);
     ICE_VEC_CLEAR(&reader->constants);
     ice_buf_clear(&reader->chunks);
-    ice_codecs_clear(&reader->scratch.codecs);
-    ice_arena_clear(&reader->scratch.headers);
-    ice_buf_clear(&reader->scratch.expanded);
+    for (size_t i = 0; i < ICE_COUNT(reader->scratches); i++) {
+        ice_codecs_clear(&reader->scratches[i].codecs);
+        ice_arena_clear(&reader->scratches[i].headers);
+        ice_buf_clear(&reader->scratches[i].expanded);
+    }
     ice_arena_clear(&reader->arena);
     free(reader);
 }
@@ -321,18 +323,25 @@ static ice_status fill_missing(ice_column *column, source *from, const uint8_t *
     return ICE_OK;
 }
 
-static ice_status read_leaf(ice_column *column, ice_parquet_reader *reader,
-                            ice_parquet_leaf_reader *leaf, size_t rows, ice_error *err)
+/* One thread's part in reading the rows from `position` to `next_row`. */
+typedef struct reading {
+    const ice_parquet_reader *reader;
+    ice_parquet_scratch *scratch;
+} reading;
+
+static ice_status read_leaf(ice_column *column, reading job, ice_parquet_leaf_reader *leaf,
+                            ice_error *err)
 {
-    ice_status rc = ice_parquet_leaf_read(column, leaf, rows, &reader->scratch, err);
+    const ice_parquet_reader *reader = job.reader;
+    size_t rows = (size_t)(reader->next_row - reader->position);
+    ice_status rc = ice_parquet_leaf_read(column, leaf, rows, job.scratch, err);
 
     if (rc == ICE_OK && reader->next_row == reader->end_row && ice_parquet_leaf_has_more(leaf))
         rc = ice_parquet_damaged(err, "the column has too many rows");
     return blamed(rc, reader, leaf->leaf, err);
 }
 
-static ice_status read_field(ice_column *column, ice_parquet_reader *reader, source *from,
-                             size_t rows, ice_error *err);
+static ice_status read_field(ice_column *column, reading job, source *from, ice_error *err);
 
 /* Leaves under one group must agree on its shape, as a null struct's fields are null. */
 static bool fits_parent(const ice_column *child, const uint8_t *valid, size_t count)
@@ -348,22 +357,11 @@ static bool fits_parent(const ice_column *child, const uint8_t *valid, size_t co
     return !stray;
 }
 
-static ice_status read_group(ice_column *column, ice_parquet_reader *reader, source *from,
-                             size_t rows, ice_error *err)
+/* Once a group has its shape, adds the fields that the file lacks and checks the others. */
+static ice_status complete_group(ice_column *column, const ice_parquet_reader *reader, source *from,
+                                 ice_error *err)
 {
     bool is_struct = column->type->kind == ICE_TYPE_STRUCT;
-
-    for (size_t i = 0; i < column->type->field_count; i++)
-        if (from->children[i].node)
-            ICE_CHECK(read_field(&column->children[i], reader, &from->children[i], rows, err));
-    if (from->levels_only)
-        ICE_CHECK(read_leaf(NULL, reader, from->leaf, rows, err));
-    if (from == &reader->root)
-        ICE_CHECK(ice_column_prepare(column, rows, NULL, err));
-    else
-        ICE_CHECK(blamed(ice_parquet_leaf_shape(column, from->leaf, from->node, err), reader,
-                         from->node, err));
-
     size_t count = is_struct ? column->length : ice_column_offsets(column)[column->length];
     const uint8_t *valid = is_struct ? ice_column_valid(column) : NULL;
     for (size_t i = 0; i < column->type->field_count; i++) {
@@ -377,22 +375,58 @@ static ice_status read_group(ice_column *column, ice_parquet_reader *reader, sou
     return ICE_OK;
 }
 
-static ice_status read_field(ice_column *column, ice_parquet_reader *reader, source *from,
-                             size_t rows, ice_error *err)
+static ice_status read_group(ice_column *column, reading job, source *from, ice_error *err)
+{
+    for (size_t i = 0; i < column->type->field_count; i++)
+        ICE_CHECK(read_field(&column->children[i], job, &from->children[i], err));
+    if (from->levels_only)
+        ICE_CHECK(read_leaf(NULL, job, from->leaf, err));
+    ICE_CHECK(blamed(ice_parquet_leaf_shape(column, from->leaf, from->node, err), job.reader,
+                     from->node, err));
+    return complete_group(column, job.reader, from, err);
+}
+
+static ice_status read_field(ice_column *column, reading job, source *from, ice_error *err)
 {
     ice_column parts = {0};
     ice_status rc;
 
+    if (!from->node)
+        return ICE_OK;
     if (!from->children)
-        return read_leaf(column, reader, from->leaf, rows, err);
+        return read_leaf(column, job, from->leaf, err);
     if (column->type->kind != ICE_TYPE_VARIANT)
-        return read_group(column, reader, from, rows, err);
+        return read_group(column, job, from, err);
     ICE_TRY(ice_column_init(&parts, &ice_parquet_variant_parts, err));
-    ICE_TRY(read_group(&parts, reader, from, rows, err));
+    ICE_TRY(read_group(&parts, job, from, err));
     ICE_TRY(ice_parquet_variant_join(column, &parts, err));
 done:
     ice_column_clear(&parts);
     return rc;
+}
+
+typedef struct filling {
+    ice_parquet_reader *reader;
+    ice_batch *batch;
+} filling;
+
+static ice_status read_column(void *context, size_t index, int worker, ice_error *err)
+{
+    const filling *job = context;
+    ice_parquet_reader *reader = job->reader;
+
+    return read_field(&job->batch->children[index], (reading){reader, &reader->scratches[worker]},
+                      &reader->root.children[index], err);
+}
+
+static ice_status read_batch(ice_batch *batch, ice_parquet_reader *reader, size_t rows,
+                             ice_error *err)
+{
+    ICE_CHECK(ice_parallel_help(ice_input_runtime(reader->file->input), batch->type->field_count,
+                                rows * reader->leaves_used, read_column, &(filling){reader, batch},
+                                err));
+    ICE_CHECK(ice_column_prepare(batch, rows, NULL, err));
+    return complete_group(batch, reader, &reader->root, err);
 }
 
 ice_status ice_parquet_reader_next(ice_batch *batch, ice_parquet_reader *reader, ice_error *err)
@@ -403,7 +437,7 @@ ice_status ice_parquet_reader_next(ice_batch *batch, ice_parquet_reader *reader,
     reader->position = reader->next_row;
     reader->next_row += (int64_t)rows;
     if (rows)
-        rc = read_group(batch, reader, &reader->root, rows, err);
+        rc = read_batch(batch, reader, rows, err);
     if (!rows || rc != ICE_OK) {
         reader->next_row = reader->end_row;
         ice_column_reset(batch);

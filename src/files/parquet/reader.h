@@ -1,5 +1,6 @@
 /* Decodes row groups into batches. A reader serves one thread, and keeps its buffers from one
- * row group or file to the next; several may read one file at once. */
+ * row group or file to the next; several may read one file at once. Idle processors help it with
+ * a batch's columns. */
 #ifndef ICE_FILES_PARQUET_READER_H
 #define ICE_FILES_PARQUET_READER_H
 

@@ -242,11 +242,11 @@ static ice_status append_bloom(ice_parquet_writer *writer, const ice_thrift *gro
 }
 
 ice_status ice_parquet_writer_append(ice_parquet_writer *writer, ice_parquet_encoder *encoder,
-                                     ice_codecs *codecs, ice_error *err)
+                                     ice_parquet_crew *crew, ice_error *err)
 {
     if (!encoder->rows)
         return ICE_OK;
-    ICE_CHECK(ice_parquet_encoder_finish(encoder, codecs, err));
+    ICE_CHECK(ice_parquet_encoder_finish(encoder, crew, err));
     ice_thrift *group = begin_group(writer, encoder->rows);
     for (size_t i = 0; i < leaf_count(writer); i++)
         ICE_CHECK(append_chunk(writer, group, i, &encoder->leaves[i], err));

@@ -20,6 +20,15 @@ void ice_parquet_format_free(ice_parquet_format *format);
 /* The ice_parquet_encoder_size() at which a row group should end. */
 int64_t ice_parquet_format_group_size(const ice_parquet_format *format);
 
+/* What one thread encodes with, and the idle processors that help it with a batch's columns. Starts
+ * as {0} with `runtime` set, or without it for no help. */
+typedef struct ice_parquet_crew {
+    ice_runtime *runtime;
+    ice_codecs codecs[ICE_MOST_HELPED];
+} ice_parquet_crew;
+
+void ice_parquet_crew_clear(ice_parquet_crew *crew);
+
 /* One row group in the making: compressed pages, and each column's open page and dictionary. It
  * starts at a few hundred bytes a column. One thread at a time. */
 typedef struct ice_parquet_encoder ice_parquet_encoder;
@@ -29,10 +38,10 @@ ICE_RESULT ice_parquet_encoder_new(ice_parquet_encoder **out, const ice_parquet_
 void ice_parquet_encoder_free(ice_parquet_encoder *encoder);
 
 /* Adds `count` rows of a batch of the format's schema: those listed in `rows`, or the first if
- * that is NULL. `codecs` are the calling thread's. A null in a required field is ICE_BAD_VALUE.
+ * that is NULL. `crew` is the calling thread's. A null in a required field is ICE_BAD_VALUE.
  * After a failure the encoder may only be freed. */
 ICE_RESULT ice_parquet_encoder_add(ice_parquet_encoder *encoder, const ice_batch *batch,
-                                   const uint32_t *rows, size_t count, ice_codecs *codecs,
+                                   const uint32_t *rows, size_t count, ice_parquet_crew *crew,
                                    ice_error *err);
 
 int64_t ice_parquet_encoder_rows(const ice_parquet_encoder *encoder);
@@ -43,7 +52,7 @@ size_t ice_parquet_encoder_memory(const ice_parquet_encoder *encoder);
 
 /* Compresses what is still open, so that ice_parquet_writer_append() only writes. Optional: it
  * is for keeping that work outside a lock. No rows may be added until the append. */
-ICE_RESULT ice_parquet_encoder_finish(ice_parquet_encoder *encoder, ice_codecs *codecs,
+ICE_RESULT ice_parquet_encoder_finish(ice_parquet_encoder *encoder, ice_parquet_crew *crew,
                                       ice_error *err);
 
 /* One file. It holds only the footer. One thread at a time. */
@@ -56,7 +65,7 @@ void ice_parquet_writer_free(ice_parquet_writer *writer);
 
 /* Writes the encoder's rows, if any, as a row group, and empties it for reuse with any file. */
 ICE_RESULT ice_parquet_writer_append(ice_parquet_writer *writer, ice_parquet_encoder *encoder,
-                                     ice_codecs *codecs, ice_error *err);
+                                     ice_parquet_crew *crew, ice_error *err);
 
 /* Whether its footer has grown so large that the file had better end. */
 bool ice_parquet_writer_is_full(const ice_parquet_writer *writer);

@@ -77,7 +77,7 @@ static ice_status write_positions(ice_data_file *written, ice_arena *arena, ice_
     ice_parquet_format *format = NULL;
     ice_parquet_encoder *encoder = NULL;
     ice_parquet_writer *writer = NULL;
-    ice_codecs codecs = {0};
+    ice_parquet_crew crew = {0};
     ice_batch batch = {0};
 
     ICE_TRY(ice_column_init(&batch, file->schema, err));
@@ -93,11 +93,11 @@ static ice_status write_positions(ice_data_file *written, ice_arena *arena, ice_
         ICE_TRY(ice_source_next(&batch, source, err));
         /* Small row groups, since many of these files are in the making at once. */
         if (!batch.length || ice_parquet_encoder_size(encoder) > 4 << 20)
-            ICE_TRY(ice_parquet_writer_append(writer, encoder, &codecs, err));
+            ICE_TRY(ice_parquet_writer_append(writer, encoder, &crew, err));
         if (!batch.length)
             break;
         ICE_TRY(map_column(paths, mapper, err));
-        ICE_TRY(ice_parquet_encoder_add(encoder, &batch, NULL, batch.length, &codecs, err));
+        ICE_TRY(ice_parquet_encoder_add(encoder, &batch, NULL, batch.length, &crew, err));
     }
     ICE_TRY(ice_parquet_writer_finish(written, arena, writer, err));
     if (written->record_count != file->row_count)
@@ -108,7 +108,7 @@ done:
     ice_parquet_encoder_free(encoder);
     ice_parquet_format_free(format);
     ice_source_free(source);
-    ice_codecs_clear(&codecs);
+    ice_parquet_crew_clear(&crew);
     ice_column_clear(&batch);
     return rc;
 }
