@@ -11,7 +11,7 @@ typedef struct checker {
     ice_codecs codecs;
     ice_buf expanded;
     ice_buf span;
-    ice_buf body; /* a copy of a page of a shared chunk */
+    ice_buf body; /* holds a page of a shared chunk */
     ice_arena scratch;
 } checker;
 
@@ -107,10 +107,7 @@ static ice_status take_page(ice_parquet_page *out, checker *own, shared_chunk *c
             chunk->all_expanded = false;
             continue;
         }
-        own->body.len = 0;
-        ice_buf_append(&own->body, out->body.data, out->body.len);
-        out->body.data = own->body.data;
-        return ice_buf_check(&own->body, err);
+        return ice_parquet_pages_keep(&own->body, out, &chunk->pages, err);
     }
     *out = (ice_parquet_page){0};
     return ICE_OK;

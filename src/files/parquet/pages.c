@@ -71,7 +71,10 @@ static ice_status fill(ice_parquet_pages *pages, size_t len, ice_error *err)
     len = ICE_MIN(ICE_MAX(len + USUAL_HEADER, pages->read_size), bytes_left(pages));
     if (kept)
         memmove(pages->buffer.data, pages->window.data, kept);
+    bool grows = len >= pages->buffer.cap;
     ICE_CHECK_ALLOC(ice_buf_reserve(&pages->buffer, len));
+    if (grows)
+        ice_huge_advise(pages->buffer.data, len);
     pages->window = (ice_slice){pages->buffer.data, len};
     return ice_input_read(pages->buffer.data + kept, pages->input, pages->offset + (int64_t)kept,
                           len - kept, err);
@@ -180,6 +183,26 @@ ice_status ice_parquet_pages_next(ice_parquet_page *out, ice_parquet_pages *page
     do
         ICE_CHECK(read_page(out, pages, scratch, err));
     while (out->type == PQ_INDEX_PAGE);
+    return ICE_OK;
+}
+
+ice_status ice_parquet_pages_keep(ice_buf *holder, ice_parquet_page *page, ice_parquet_pages *pages,
+                                  ice_error *err)
+{
+    /* Whichever is shorter is copied: the page, or what was read beyond it. */
+    bool trades = page->body.len > pages->window.len && pages->buffer.data;
+    ice_slice *copied = trades ? &pages->window : &page->body;
+
+    holder->len = 0;
+    ice_buf_append(holder, copied->data, copied->len);
+    ICE_CHECK(ice_buf_check(holder, err));
+    copied->data = holder->data;
+    holder->len = 0;
+    if (trades) {
+        ice_buf whole = pages->buffer;
+        pages->buffer = *holder;
+        *holder = whole;
+    }
     return ICE_OK;
 }
 

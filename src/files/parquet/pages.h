@@ -48,6 +48,10 @@ ICE_RESULT ice_parquet_pages_start(ice_parquet_pages *pages, const ice_parquet_f
 ICE_RESULT ice_parquet_pages_next(ice_parquet_page *out, ice_parquet_pages *pages,
                                   ice_arena *scratch, ice_error *err);
 
+/* Makes the last page's body outlast the next call, in `holder`. */
+ICE_RESULT ice_parquet_pages_keep(ice_buf *holder, ice_parquet_page *page, ice_parquet_pages *pages,
+                                  ice_error *err);
+
 /* The page's body, decompressed into `buffer` if need be. */
 ICE_RESULT ice_parquet_page_expand(ice_slice *out, const ice_parquet_page *page, ice_buf *buffer,
                                    ice_codecs *codecs, ice_error *err);
