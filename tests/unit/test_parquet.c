@@ -71,7 +71,7 @@ static ice_data_file write_rows(rig *r, const ice_batch *rows, json_object *prop
     ice_parquet_encoder *encoder;
     ice_parquet_writer *writer;
     ice_output *output;
-    ice_parquet_crew crew = {ice_storage_runtime(r->storage)};
+    ice_parquet_crew crew = {.runtime = ice_storage_runtime(r->storage)};
 
     for (size_t i = half; i < rows->length; i++)
         rest[i - half] = (uint32_t)i;

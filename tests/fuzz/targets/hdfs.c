@@ -79,15 +79,20 @@ typedef struct script {
     ice_arena arena;
 } script;
 
-static void namenode_says(script *s, const char *reply)
+static void namenode_sends(script *s, const char *messages)
 {
     ice_buf frame = {0};
 
-    put_fields(&frame, ice_arena_printf(&s->arena, "0{1:%d 2:0}0{%s}", s->calls++, reply));
+    put_fields(&frame, messages);
     ice_buf_big_endian(&s->bytes, frame.len, 4);
     ice_buf_append(&s->bytes, frame.data, frame.len);
     ice_buf_puts(&s->bytes, SANDBOX_HANG_UP);
     ice_buf_clear(&frame);
+}
+
+static void namenode_says(script *s, const char *reply)
+{
+    namenode_sends(s, ice_arena_printf(&s->arena, "0{1:%d 2:0}0{%s}", s->calls++, reply));
 }
 
 static void datanode_says(script *s, const char *messages)
@@ -156,15 +161,14 @@ static void make_findings(fuzz_seeds *out)
 {
     script s = {0};
 
-    /* Asked for its encryption key, the NameNode answers another call, and then starts a frame too
-     * large for the buffer in which that answer lies. The second DataNode needs the key again. */
+    /* Asked for its encryption key, the NameNode answers another call, and then fails with a frame
+     * too large for the buffer in which that answer lies. The second DataNode needs the key too. */
     namenode_says(&s, "1{1:24 2{" BLOCK "} 3:0}");
-    datanode_says(&s, "0{1:1 5'the replica is gone'}");
-    namenode_says(&s, "1{1:1024 4:2 6:1}");
     datanode_says(&s, "");
+    namenode_says(&s, "1{1:1024 4:2 6:1}");
     s.calls += 100;
     namenode_says(&s, "1{1:1 2'pool' 3'nonce' 4'key' 5:1}");
-    ice_buf_big_endian(&s.bytes, 100000, 4);
+    namenode_sends(&s, ice_arena_printf(&s.arena, "0{1:2 2:1 4'IOException' 5'%4000d'}", 0));
     datanode_says(&s, "");
     end_seed(out, READ, &s);
 }
