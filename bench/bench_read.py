@@ -9,9 +9,11 @@ import subprocess
 from collections.abc import Callable, Sequence
 
 import duckdb
+import pyarrow
+import pyarrow.parquet
 
 import sample_tables as samples
-from harness import Bench
+from harness import MEMORY_LIMIT_MB, Bench
 from jobs import Job
 from results import Measurement, Timed
 from sample_tables import Table
@@ -192,9 +194,26 @@ def logs(contest: Contest, small: list[Table], large: list[Table]) -> None:
     contest.export_text(small[0], "csv", through_sql=True)
 
 
+def uneven_row_groups(contest: Contest) -> None:
+    """Batches of a few long strings, in turn with many short ones, must not pile up memory."""
+    bench, path = contest.bench, contest.bench.folder / "uneven.parquet"
+    groups = [
+        pyarrow.table({"one": pyarrow.repeat(1, rows), "text": pyarrow.repeat(text, rows)})
+        for text, rows in 2 * [("x" * 1000, 40_000)] + 3 * [("", 400_000)]
+    ]
+    with pyarrow.parquet.ParquetWriter(path, groups[0].schema) as writer:
+        for group in 40 * groups:
+            writer.write_table(group)
+    total = 40 * sum(map(len, groups))
+    bench.case("Uneven row groups, to Arrow")
+    ours = bench.measure("icetow", [contest.read_arrow, "scan", path], f"{total},{total}\n".__eq__)
+    bench.expect_memory(ours, MEMORY_LIMIT_MB)
+
+
 def run(bench: Bench) -> None:
     contest = Contest(bench)
     lake = bench.lake(default=True)
+    uneven_row_groups(contest)
 
     def twice(name: str, rows: int, columns: str, by: str | None = None) -> list[Table]:
         table = samples.add_table(lake, f"db.{name}", rows, columns, by)

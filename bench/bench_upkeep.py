@@ -82,8 +82,8 @@ class Contest:
             runs=1,
             env={"SPARK_LOCAL_IP": "127.0.0.1"},
         )
-        self.bench.judge(job, ours, [spark.whole], warm=spark.warm)
-        self.bench.judge(job, by_sql, [spark.whole], warm=spark.warm, interface="SQL")
+        self.bench.judge_timed(job, ours, [spark])
+        self.bench.judge_timed(job, by_sql, [spark], "SQL")
 
     def command(self, *args: object) -> Sequence[object]:
         return self.bench.icetow.command(*args, "--json")

@@ -38,6 +38,24 @@ static bool can_fill(const lane *from)
     return from->decoding && from->taken == from->filled;
 }
 
+static void clear_queue(lane *of)
+{
+    for (size_t i = 0; i < of->queue.count; i++)
+        ice_column_clear(&of->queue.items[i]);
+    ICE_VEC_CLEAR(&of->queue);
+}
+
+/* Buffers move along the queue, so those of a few large batches could come to fill all of it. */
+static void limit_spare_memory(lane *of, size_t most)
+{
+    size_t held = 0;
+
+    for (size_t i = 0; i < of->queue.count; i++)
+        held += ice_column_footprint(&of->queue.items[i], NULL);
+    if (held > most)
+        clear_queue(of);
+}
+
 static ice_status fill_lane(void *context, size_t index, int worker, ice_error *err)
 {
     const ordered_source *self = context;
@@ -55,6 +73,7 @@ static ice_status fill_lane(void *context, size_t index, int worker, ice_error *
                                         reader->units.items[self->oldest + index], err));
     mine->started = true;
     mine->taken = mine->filled = 0;
+    limit_spare_memory(mine, 4 * room);
     for (size_t bytes = 0; mine->decoding && bytes <= room && rows < self->rows_left &&
                            mine->filled < self->most_batches;) {
         ice_batch view;
@@ -135,11 +154,8 @@ static void free_source(ice_source *source)
 {
     ordered_source *self = (ordered_source *)source;
 
-    for (int i = 0; i < self->reader->width; i++) {
-        for (size_t j = 0; j < self->lanes[i].queue.count; j++)
-            ice_column_clear(&self->lanes[i].queue.items[j]);
-        ICE_VEC_CLEAR(&self->lanes[i].queue);
-    }
+    for (int i = 0; i < self->reader->width; i++)
+        clear_queue(&self->lanes[i]);
     ice_reader_free(self->reader);
 }
 

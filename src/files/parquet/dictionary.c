@@ -209,7 +209,7 @@ static bool translate(uint32_t *out, ice_parquet_dictionary *dictionary, size_t 
 {
     size_t size = from->entries.length * sizeof *out;
     uint32_t *known = (uint32_t *)(void *)ice_buf_reserve(&dictionary->known, size);
-    uint32_t fresh[BLOCK_ROWS], indexes[BLOCK_ROWS];
+    uint32_t fresh[BLOCK_ROWS] = {0}, indexes[BLOCK_ROWS] = {0};
 
     if (!known)
         return false;

@@ -303,8 +303,12 @@ ice_status ice_parquet_encoder_finish(ice_parquet_encoder *encoder, ice_parquet_
     if (encoder->finished || !encoder->rows)
         return ICE_OK;
     encoder->finished = true;
-    return ice_parallel_help(crew->runtime, leaves, (size_t)encoder->rows * leaves, finish_leaf,
-                             &(encoding){encoder, .crew = crew}, err);
+    ice_status rc = ice_parallel_help(crew->runtime, leaves, (size_t)encoder->rows * leaves,
+                                      finish_leaf, &(encoding){encoder, .crew = crew}, err);
+    /* No budget counts the helpers' state, and they may never come back. */
+    for (size_t helper = 1; helper < ICE_COUNT(crew->codecs); helper++)
+        ice_codecs_clear(&crew->codecs[helper]);
+    return rc;
 }
 
 int64_t ice_parquet_encoder_rows(const ice_parquet_encoder *encoder)

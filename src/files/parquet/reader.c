@@ -42,8 +42,17 @@ ice_status ice_parquet_reader_new(ice_parquet_reader **out, ice_error *err)
     return ICE_OK;
 }
 
+static void clear_scratch(ice_parquet_scratch *scratch)
+{
+    ice_codecs_clear(&scratch->codecs);
+    ice_arena_clear(&scratch->headers);
+    ice_buf_clear(&scratch->expanded);
+}
+
 static void forget_group(ice_parquet_reader *reader)
 {
+    for (size_t helper = 1; helper < ICE_COUNT(reader->scratches); helper++)
+        clear_scratch(&reader->scratches[helper]);
     for (size_t i = 0; i < reader->constants.count; i++)
         ice_dictionary_release(reader->constants.items[i]->dictionary);
     reader->constants.count = reader->leaves_used = 0;
@@ -63,11 +72,7 @@ void ice_parquet_reader_free(ice_parquet_reader *reader)
     ICE_VEC_CLEAR(&reader->leaves);
     ICE_VEC_CLEAR(&reader->constants);
     ice_buf_clear(&reader->chunks);
-    for (size_t i = 0; i < ICE_COUNT(reader->scratches); i++) {
-        ice_codecs_clear(&reader->scratches[i].codecs);
-        ice_arena_clear(&reader->scratches[i].headers);
-        ice_buf_clear(&reader->scratches[i].expanded);
-    }
+    clear_scratch(reader->scratches);
     ice_arena_clear(&reader->arena);
     free(reader);
 }
