@@ -73,10 +73,9 @@ REMOVALS = {
     ),
     "pool-lock": (
         "base/pool.c",
-        "pthread_mutex_unlock(&pool->lock);\n        work_on(pool, job, worker);\n"
-        "        pthread_mutex_lock(&pool->lock);\n        pool->busy--;",
-        "pthread_mutex_unlock(&pool->lock);\n        work_on(pool, job, worker);\n"
-        "        pool->busy--;\n        pthread_mutex_lock(&pool->lock);",
+        "pthread_mutex_lock(&pool->lock);\n        pool->busy--;\n        if (--job->helping == 0)",
+        "job->helping--;\n        pthread_mutex_lock(&pool->lock);\n        pool->busy--;\n"
+        "        if (job->helping == 0)",
         "pool",
     ),
 }
