@@ -9,15 +9,15 @@
 
 #include "base/huge.h"
 #include "base/random.h"
+#include "column/entry_codes.h"
 #include "exec/hash.h"
 #include "exec/key_table.h"
 #include "expr/words.h"
 
-#define NO_CODE UINT32_MAX
 #define BLOCK_ROWS 64
 #define MOST_GRID_CELLS 131072
 
-/* Numbers distinct words. Open addressing; a slot is free while its code is NO_CODE. */
+/* Numbers distinct words. Open addressing; a slot is free while its code is ICE_NO_CODE. */
 typedef struct word_table {
     struct word_slot {
         uint64_t word;
@@ -36,7 +36,7 @@ typedef struct key_part {
     ice_buf grid;
     size_t grid_cells;
     uint64_t serial;
-    ice_buf entry_codes; /* of the dictionary last seen; NO_CODE until an entry is used */
+    ice_buf entry_codes; /* of the dictionary last seen; ICE_NO_CODE until an entry is used */
 } key_part;
 
 struct ice_groups {
@@ -57,7 +57,7 @@ static struct word_slot *find_slot(const word_table *table, uint64_t word)
 {
     size_t at = home_of(table, word);
 
-    while (table->slots[at].code != NO_CODE && table->slots[at].word != word)
+    while (table->slots[at].code != ICE_NO_CODE && table->slots[at].word != word)
         at = (at + 1) & (table->size - 1);
     return &table->slots[at];
 }
@@ -76,7 +76,7 @@ static bool reserve_words(word_table *table, size_t more)
         return false;
     memset(grown.slots, 0xff, grown.size * sizeof(*grown.slots));
     for (size_t i = 0; table->slots && i < table->size; i++) {
-        if (table->slots[i].code != NO_CODE)
+        if (table->slots[i].code != ICE_NO_CODE)
             *find_slot(&grown, table->slots[i].word) = table->slots[i];
     }
     free(table->slots);
@@ -88,7 +88,7 @@ static uint32_t code_of_word(word_table *table, uint64_t word)
 {
     struct word_slot *slot = find_slot(table, word);
 
-    if (slot->code == NO_CODE)
+    if (slot->code == ICE_NO_CODE)
         *slot = (struct word_slot){word, table->count++};
     return slot->code;
 }
@@ -111,7 +111,7 @@ static void append_key(ice_buf *out, const ice_column *column, size_t row)
     bool is_struct = column->type->kind == ICE_TYPE_STRUCT;
     uint32_t first = is_struct ? (uint32_t)row : ice_column_offsets(column)[row];
     uint32_t end = is_struct ? first + 1 : ice_column_offsets(column)[row + 1];
-    uint32_t length = value.is_null ? NO_CODE : end - first;
+    uint32_t length = value.is_null ? ICE_NO_CODE : end - first;
     ice_buf_append(out, &length, sizeof(length));
     for (uint32_t item = first; item < end; item++) {
         for (size_t i = 0; i < column->type->field_count; i++)
@@ -129,14 +129,14 @@ static uint32_t code_of_hashed(ice_groups *groups, key_part *part, uint32_t hash
     uint32_t number = ice_key_table_add(&part->texts, hash, text);
 
     groups->failed |= number == ICE_NO_KEY;
-    part->words.count = part->texts.count + (part->null_code != NO_CODE);
+    part->words.count = part->texts.count + (part->null_code != ICE_NO_CODE);
     return groups->failed ? 0 : number + (number >= part->null_code);
 }
 
 static uint32_t known_code(const key_part *part, uint32_t hash, ice_slice text)
 {
     uint32_t number = ice_key_table_find(&part->texts, hash, text);
-    return number == ICE_NO_KEY ? NO_CODE : number + (number >= part->null_code);
+    return number == ICE_NO_KEY ? ICE_NO_CODE : number + (number >= part->null_code);
 }
 
 static uint32_t code_of_text(ice_groups *groups, key_part *part, ice_slice text)
@@ -146,7 +146,7 @@ static uint32_t code_of_text(ice_groups *groups, key_part *part, ice_slice text)
 
 static uint32_t code_of_null(key_part *part)
 {
-    if (part->null_code == NO_CODE)
+    if (part->null_code == ICE_NO_CODE)
         part->null_code = part->words.count++;
     return part->null_code;
 }
@@ -170,7 +170,7 @@ static uint32_t code_of_row(ice_groups *groups, key_part *part, const ice_column
 }
 
 /* Codes rows of flat strings without nulls: those listed, in their own places, or else the first.
- * Unless it `adds`, new strings get NO_CODE. */
+ * Unless it `adds`, new strings get ICE_NO_CODE. */
 static void code_strings(uint32_t *codes, ice_groups *groups, key_part *part,
                          const ice_column *column, const uint32_t *rows, size_t count, bool adds)
 {
@@ -190,18 +190,6 @@ static void code_strings(uint32_t *codes, ice_groups *groups, key_part *part,
     }
 }
 
-/* Whether all of the entries had codes. */
-static bool look_up(uint32_t *restrict codes, const uint32_t *restrict known,
-                    const ice_column *column)
-{
-    const uint32_t *indexes = ICE_COLUMN_VALUES(uint32_t, column);
-    uint32_t bits = 0;
-
-    for (size_t row = 0, count = column->length; row < count; row++)
-        bits |= codes[row] = known[indexes[row]];
-    return bits <= ICE_COLUMN_MAX;
-}
-
 /* Codes the entries that are new in a column without nulls, in order of appearance. */
 static bool code_new_entries(uint32_t *restrict known, ice_groups *groups, key_part *part,
                              const ice_column *column)
@@ -210,14 +198,8 @@ static bool code_new_entries(uint32_t *restrict known, ice_groups *groups, key_p
     const uint32_t *indexes = ICE_COLUMN_VALUES(uint32_t, column);
     uint32_t *restrict fresh = (uint32_t *)(void *)ice_buf_reserve(
         &groups->new_entries, column->length * sizeof(uint32_t));
-    size_t count = 0;
+    size_t count = fresh ? ice_entry_codes_list_new(fresh, known, indexes, column->length) : 0;
 
-    for (size_t row = 0, end = column->length; fresh && row < end; row++) {
-        uint32_t is_new = known[indexes[row]] == NO_CODE;
-        fresh[count] = indexes[row];
-        count += is_new;
-        known[indexes[row]] -= is_new; /* so that it is listed once */
-    }
     if (entries->type->kind == ICE_TYPE_STRING)
         code_strings(known, groups, part, entries, fresh, count, true);
     for (size_t i = 0; entries->type->kind != ICE_TYPE_STRING && i < count; i++)
@@ -254,11 +236,12 @@ static bool code_indexes(uint32_t *restrict codes, ice_groups *groups, key_part 
         start_entries(known, groups, part, entries);
     part->serial = column->dictionary->serial;
     if (!valid)
-        return look_up(codes, known, column) ||
-               (code_new_entries(known, groups, part, column) && look_up(codes, known, column));
+        return ice_entry_codes_get(codes, known, indexes, column->length) ||
+               (code_new_entries(known, groups, part, column) &&
+                ice_entry_codes_get(codes, known, indexes, column->length));
     for (size_t row = 0, count = column->length; row < count; row++) {
         uint32_t code = valid[row] ? known[indexes[row]] : code_of_null(part);
-        if (__builtin_expect(code == NO_CODE, 0))
+        if (__builtin_expect(code == ICE_NO_CODE, 0))
             code = known[indexes[row]] = code_of_row(groups, part, entries, indexes[row]);
         codes[row] = code;
     }
@@ -336,7 +319,7 @@ static bool join_codes(uint32_t *restrict ids, size_t id_count, const uint32_t *
         return false;
     for (size_t row = 0; grid && row < count; row++) {
         uint32_t *cell = &grid[ids[row] * code_count + codes[row]];
-        if (*cell == NO_CODE)
+        if (*cell == ICE_NO_CODE)
             *cell = code_of_word(&part->pairs, pair_of(ids, codes, row));
         ids[row] = *cell;
     }
@@ -405,7 +388,8 @@ ice_status ice_groups_new(ice_groups **out, const ice_type *schema, ice_error *e
     ICE_TRY(ice_column_init(&groups->keys, schema, err));
     ICE_TRY_ALLOC(groups->parts = calloc(schema->field_count + 1, sizeof(*groups->parts)));
     for (size_t i = 0; i < schema->field_count; i++)
-        groups->parts[i] = (key_part){.words.seed = seed, .pairs.seed = seed, .null_code = NO_CODE};
+        groups->parts[i] =
+            (key_part){.words.seed = seed, .pairs.seed = seed, .null_code = ICE_NO_CODE};
     *out = groups;
     groups = NULL;
 done:

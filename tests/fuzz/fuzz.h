@@ -46,8 +46,8 @@ typedef struct fuzz_target {
     const char *name;
     ice_status (*run)(ice_slice input, ice_error *err);
     void (*make_seeds)(fuzz_seeds *out); /* inputs that `run` accepts */
-    void (*make_findings)(
-        fuzz_seeds *out); /* optional: inputs that once did harm, and are refused */
+    /* Optional: inputs that once did harm, which `run` refuses. */
+    void (*make_findings)(fuzz_seeds *out);
 } fuzz_target;
 
 extern const fuzz_target fuzz_avro, fuzz_csv, fuzz_expression, fuzz_hdfs, fuzz_metadata,

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "column/constant.h"
+#include "column/entry_codes.h"
 
 #define FIRST_SLOTS 16
 #define SPARSE_SLOTS 4096 /* up to here a table is kept emptier, as misses cost more than room */
@@ -192,17 +193,6 @@ static bool index_values(uint32_t *out, ice_parquet_dictionary *dictionary, size
     return true;
 }
 
-/* Whether all of the entries had indexes. */
-static bool look_up(uint32_t *restrict out, const uint32_t *restrict known,
-                    const uint32_t *restrict entries, size_t count)
-{
-    uint32_t bits = 0;
-
-    for (size_t i = 0; i < count; i++)
-        bits |= out[i] = known[entries[i]];
-    return bits != UNSET;
-}
-
 /* Each incoming entry is looked up once, when a row first uses it. */
 static bool translate(uint32_t *out, ice_parquet_dictionary *dictionary, size_t width,
                       const ice_dictionary *from, ice_parquet_rows rows)
@@ -218,21 +208,16 @@ static bool translate(uint32_t *out, ice_parquet_dictionary *dictionary, size_t 
     dictionary->known_serial = from->serial;
     for (size_t first = 0; first < rows.count; first += BLOCK_ROWS) {
         const uint32_t *entries = rows.list + first;
-        size_t count = ICE_MIN(rows.count - first, BLOCK_ROWS), fresh_count = 0;
-        if (look_up(out + first, known, entries, count))
+        size_t count = ICE_MIN(rows.count - first, BLOCK_ROWS);
+        if (ice_entry_codes_get(out + first, known, entries, count))
             continue;
-        for (size_t i = 0; i < count; i++) { /* without a branch, which new entries would defeat */
-            uint32_t is_new = known[entries[i]] == UNSET;
-            fresh[fresh_count] = entries[i];
-            fresh_count += is_new;
-            known[entries[i]] -= is_new; /* so that it is listed once */
-        }
+        size_t fresh_count = ice_entry_codes_list_new(fresh, known, entries, count);
         if (!index_values(indexes, dictionary, width, &from->entries,
                           (ice_parquet_rows){fresh, 0, fresh_count}))
             return false;
         for (size_t i = 0; i < fresh_count; i++)
             known[fresh[i]] = indexes[i];
-        look_up(out + first, known, entries, count);
+        ice_entry_codes_get(out + first, known, entries, count);
     }
     return true;
 }
